@@ -1,0 +1,141 @@
+package record
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// Path leads to a part of a record's value or key. The zero Path is the whole value.
+type Path struct {
+	text  string
+	inKey bool
+	steps []step
+}
+
+// step is a member's name. One made of digits is also an array's index.
+type step struct {
+	name  []byte
+	index int
+	ascii bool
+}
+
+// String returns the path as it was written.
+func (p Path) String() string {
+	if p.text == "" {
+		return "$"
+	}
+	return p.text
+}
+
+// Canonical returns one spelling for all the ways to write the same path.
+func (p Path) Canonical() string {
+	out := []byte("$")
+	if p.inKey {
+		out = append(out, "key"...)
+	}
+	for _, s := range p.steps {
+		if s.index >= 0 {
+			out = fmt.Appendf(out, "[%s]", s.name)
+		} else {
+			out = fmt.Appendf(out, "[%s]", []byte(Quote(string(s.name))))
+		}
+	}
+	return string(out)
+}
+
+// InKey reports whether the path reads the Kafka key.
+func (p Path) InKey() bool { return p.inKey }
+
+// Names returns the path's steps.
+func (p Path) Names() []string {
+	names := make([]string, len(p.steps))
+	for i, s := range p.steps {
+		names[i] = string(s.name)
+	}
+	return names
+}
+
+// Get returns the part that the path leads to, which may be a JSON null.
+func (p Path) Get(rec *Record) (JSON, bool) {
+	if p.inKey {
+		return p.In(rec.Key.JSON())
+	}
+	return p.In(rec.Value)
+}
+
+// In follows the path's steps from v.
+func (p Path) In(v JSON) (JSON, bool) {
+	for i := range p.steps {
+		v = p.steps[i].find(v).of(v)
+	}
+	return trimSpace(v), v != nil
+}
+
+// find returns the last member with the step's exact name or, failing that, with it in another case.
+func (s *step) find(v JSON) span {
+	if s.index >= 0 && KindOf(v) == Array {
+		i := 0
+		for element := range elementSpans(v) {
+			if i == s.index {
+				return element
+			}
+			i++
+		}
+	}
+	var exact, folded span
+	for m := (cursor{text: v}); m.next(); {
+		switch {
+		case s.ascii && len(m.name) != len(s.name):
+		case bytes.Equal(m.name, s.name):
+			exact = m.span
+		case bytes.EqualFold(m.name, s.name):
+			folded = m.span
+		}
+	}
+	if exact.exists() {
+		return exact
+	}
+	return folded
+}
+
+func newStep(name string, index int) step {
+	return step{name: []byte(name), index: index, ascii: utf8.RuneCountInString(name) == len(name)}
+}
+
+// Merge returns value with the members of the object entries copied into the map at the path. Maps
+// on the way are created where they are absent or null. A value that is no object is wrapped first.
+// Without overwrite, a member that the map already has stays as it is.
+func (p Path) Merge(value, entries JSON, overwrite bool) (JSON, error) {
+	if p.inKey {
+		return nil, errors.New("entries cannot be added to the key")
+	}
+	value = asObject(value)
+	place, steps := span{0, len(value)}, p.steps
+	for ; len(steps) > 0; steps = steps[1:] {
+		inner := steps[0].find(place.of(value))
+		if !inner.exists() {
+			break
+		}
+		place = span{place.start + inner.start, place.start + inner.end}
+	}
+	target := place.of(value)
+	switch kind := KindOf(target); {
+	case kind == Null:
+		target = JSON("{}")
+	case kind != Object && len(steps) == 0:
+		return nil, fmt.Errorf("'%s' is %s, not a map", p, kind)
+	case kind != Object:
+		return nil, fmt.Errorf("'%s' cannot be created: '%s' would go into %s, not a map", p, steps[0].name, kind)
+	}
+	if len(steps) > 0 {
+		entries = appendMerged(nil, JSON("{}"), entries, true)
+	}
+	for _, missing := range slices.Backward(steps) {
+		entries = slices.Concat(JSON("{"), Quote(string(missing.name)), JSON(":"), entries, JSON("}"))
+	}
+	out := append(make([]byte, 0, len(value)+len(entries)), value[:place.start]...)
+	return append(appendMerged(out, target, entries, overwrite), value[place.end:]...), nil
+}
