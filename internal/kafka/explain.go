@@ -1,0 +1,186 @@
+package kafka
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// fault is an error of Kafka's in the operator's words.
+type fault struct {
+	message string
+	outage  bool
+	cause   error
+}
+
+func (f *fault) Error() string { return f.message }
+func (f *fault) Unwrap() error { return f.cause }
+
+// IsOutage reports whether err may pass by itself, so that it is worth waiting
+// out. Faults of ACLs, SASL and TLS do not. Pass it an explained error where
+// you can: only the Cluster knows what a broker means by hanging up.
+func IsOutage(err error) bool {
+	if explained, ok := errors.AsType[*fault](err); ok {
+		return explained.outage
+	}
+	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, kgo.ErrClientClosed) || tlsFault(err) != "" {
+		return false
+	}
+	if code, ok := errors.AsType[*kerr.Error](err); ok {
+		return code.Retriable || errors.Is(code, kerr.BrokerNotAvailable)
+	}
+	_, network := errors.AsType[net.Error](err) // also context.DeadlineExceeded
+	return network || hungUp(err) || kgo.IsRetryableBrokerErr(err) ||
+		errors.Is(err, kgo.ErrRecordTimeout) || errors.Is(err, kgo.ErrRecordRetries)
+}
+
+// Explain rewrites an error from a client of this cluster as one line that
+// names the cause and the setting to look at. The original stays in the chain.
+// An error that it does not know, or has explained already, is returned as it is.
+func (c *Cluster) Explain(err error) error { return c.explain(err, "the topic", "") }
+
+// ExplainTopic is Explain for an error about one topic, which a missing ACL then names.
+func (c *Cluster) ExplainTopic(err error, topic string) error {
+	return c.explain(err, fmt.Sprintf("topic '%s'", topic), "")
+}
+
+// ExplainGroup is Explain for an error about one consumer group.
+func (c *Cluster) ExplainGroup(err error, group string) error {
+	return c.explain(err, "the topic", group)
+}
+
+func (c *Cluster) explain(err error, topic, group string) error {
+	if _, done := errors.AsType[*fault](err); done || err == nil {
+		return err
+	}
+	for _, message := range []string{tlsFault(err), c.signInFault(err), c.aclFault(err, topic, group), c.hangUpFault(err)} {
+		if message != "" {
+			return &fault{message: message, cause: err}
+		}
+	}
+	if cause := unreachable(err); cause != "" {
+		message := fmt.Sprintf("cannot reach Kafka at %s: %s; check garnish.kafka.brokers", strings.Join(c.settings.Brokers, ","), cause)
+		return &fault{message: message + c.advertised(err), outage: true, cause: err}
+	}
+	return err
+}
+
+func tlsFault(err error) string {
+	if mismatch, ok := errors.AsType[x509.HostnameError](err); ok {
+		return fmt.Sprintf("Kafka's certificate is for another host (%s); use one of its names in garnish.kafka.brokers", mismatch.Error())
+	}
+	if refused, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Sprintf("Kafka's certificate is not trusted (%s); check garnish.kafka.tls.ca-file", refused.Err)
+	}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return "Kafka does not speak TLS on this port; check garnish.kafka.tls.enabled and garnish.kafka.brokers"
+	}
+	// crypto/tls has no exported type for a peer's alert.
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return fmt.Sprintf("Kafka refused the TLS handshake (%s); check the client certificate in garnish.kafka.tls.cert-file and .key-file", alert.Err)
+	}
+	// Nor has franz-go for a TLS alert that it read in place of a response.
+	if strings.Contains(err.Error(), "tls alert record") {
+		return "Kafka expects TLS on this port; set garnish.kafka.tls.enabled=true"
+	}
+	return ""
+}
+
+func (c *Cluster) signInFault(err error) string {
+	sasl := c.settings.SASL
+	switch {
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return fmt.Sprintf("Kafka refused the password of user '%s'; check garnish.kafka.sasl.username and garnish.kafka.sasl.password-env", sasl.Username)
+	case errors.Is(err, kerr.UnsupportedSaslMechanism):
+		return fmt.Sprintf("Kafka does not offer %s on this port; check garnish.kafka.sasl.mechanism", sasl.Mechanism)
+	case errors.Is(err, kerr.IllegalSaslState):
+		return "Kafka does not use SASL on this port; check garnish.kafka.sasl.mechanism and garnish.kafka.brokers"
+	}
+	return ""
+}
+
+func (c *Cluster) aclFault(err error, topic, group string) string {
+	var resource string
+	switch {
+	case errors.Is(err, kerr.TopicAuthorizationFailed):
+		resource = topic
+	case errors.Is(err, kerr.GroupAuthorizationFailed) && group != "":
+		resource = fmt.Sprintf("group '%s'", group)
+	case errors.Is(err, kerr.GroupAuthorizationFailed):
+		resource = "the stream's group (garnish-<name>)"
+	case errors.Is(err, kerr.TransactionalIDAuthorizationFailed):
+		resource = "the stream's transactional id (prefix garnish-<name>)"
+	case errors.Is(err, kerr.ClusterAuthorizationFailed):
+		resource = "the cluster"
+	default:
+		return ""
+	}
+	return fmt.Sprintf("Kafka denied access to %s: an ACL is missing for %s", resource, c.principal())
+}
+
+func (c *Cluster) principal() string {
+	switch {
+	case c.settings.SASL.Username != "":
+		return fmt.Sprintf("user '%s' (garnish.kafka.sasl.username)", c.settings.SASL.Username)
+	case c.settings.TLS.CertFile != "":
+		return "the subject of garnish.kafka.tls.cert-file"
+	}
+	return "the anonymous user (garnish.kafka.sasl.username is not set)"
+}
+
+// hangUpFault explains a broker that closes a new connection without a word,
+// which is how it answers the wrong security protocol.
+func (c *Cluster) hangUpFault(err error) string {
+	if c.contact.made.Load() || !hungUp(err) {
+		return ""
+	}
+	const closed = "Kafka closed the connection at once; "
+	switch text := err.Error(); {
+	case strings.Contains(text, "is SASL missing"):
+		return closed + "if this port asks for a sign-in, set garnish.kafka.sasl.mechanism, .username and .password-env"
+	case !c.settings.TLS.Enabled:
+		return closed + "if this port expects TLS, set garnish.kafka.tls.enabled=true"
+	}
+	return closed + "if this port is plain text, unset garnish.kafka.tls.enabled; if it asks for a client certificate, check garnish.kafka.tls.cert-file"
+}
+
+func hungUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+}
+
+// unreachable gives the cause of a failure to get any answer, or "".
+func unreachable(err error) string {
+	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Sprintf("cannot look up the host %s", lookup.Name)
+	}
+	if hungUp(err) {
+		return "it closed the connection"
+	}
+	if call, ok := errors.AsType[*os.SyscallError](err); ok {
+		return call.Err.Error()
+	}
+	if network, ok := errors.AsType[net.Error](err); (ok && network.Timeout()) || errors.Is(err, kgo.ErrRecordTimeout) {
+		return "no answer in time"
+	}
+	return ""
+}
+
+// advertised adds the address that failed when it came from the cluster, not the operator.
+func (c *Cluster) advertised(err error) string {
+	dial, ok := errors.AsType[*net.OpError](err)
+	if !ok || dial.Addr == nil || !c.contact.made.Load() || strings.Contains(strings.Join(c.settings.Brokers, ","), dial.Addr.String()) {
+		return ""
+	}
+	return fmt.Sprintf(" (the broker advertises %s)", dial.Addr)
+}

@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// Kafka's defaults, assumed for a topic whose configs the principal may not read.
+const (
+	DefaultMaxMessageBytes = 1048588
+	defaultRetention       = 7 * 24 * time.Hour
+)
+
+// creationTimeout is how long a new topic may take to get its leaders.
+const creationTimeout = 30 * time.Second
+
+// Topic is what Garnish needs to know of a topic.
+type Topic struct {
+	Name            string
+	ID              [16]byte // differs when the topic is recreated
+	Partitions      int32
+	MaxMessageBytes int
+	Retention       time.Duration // negative when age never deletes a record
+	Compacted       bool
+}
+
+// Describe asks the cluster, never a cache, about the named topics. A topic
+// that does not exist is absent from the result. Errors are explained.
+func (c *Cluster) Describe(ctx context.Context, names ...string) (map[string]Topic, error) {
+	if len(names) == 0 {
+		return map[string]Topic{}, nil
+	}
+	return c.describe(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+}
+
+// Topics lists the topics that the principal may see, by name, without Kafka's own.
+func (c *Cluster) Topics(ctx context.Context) ([]Topic, error) {
+	topics, err := c.describe(ctx, nil)
+	return slices.SortedFunc(maps.Values(topics), func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) }), err
+}
+
+// describe covers all topics when names is nil.
+func (c *Cluster) describe(ctx context.Context, names []string) (map[string]Topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	for _, name := range names {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	topics := map[string]Topic{}
+	err := c.ask(ctx, func(ctx context.Context) error {
+		response, err := request.RequestWith(ctx, c.client)
+		if err != nil {
+			return err
+		}
+		for _, found := range response.Topics {
+			err := kerr.ErrorForCode(found.ErrorCode)
+			if found.Topic == nil || errors.Is(err, kerr.UnknownTopicOrPartition) || (names == nil && (found.IsInternal || err != nil)) {
+				continue
+			}
+			if err != nil {
+				return c.ExplainTopic(fmt.Errorf("topic '%s': %w", *found.Topic, err), *found.Topic)
+			}
+			topics[*found.Topic] = Topic{
+				Name: *found.Topic, ID: found.TopicID, Partitions: int32(len(found.Partitions)),
+				MaxMessageBytes: DefaultMaxMessageBytes, Retention: defaultRetention,
+			}
+		}
+		return c.addConfigs(ctx, topics)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return topics, nil
+}
+
+// addConfigs leaves the defaults in a topic whose configs are denied, and
+// removes one that is gone, or not yet known to the broker that was asked.
+func (c *Cluster) addConfigs(ctx context.Context, topics map[string]Topic) error {
+	if len(topics) == 0 {
+		return nil
+	}
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	for name := range topics {
+		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
+			ResourceType: kmsg.ConfigResourceTypeTopic,
+			ResourceName: name,
+			ConfigNames:  []string{"max.message.bytes", "retention.ms", "cleanup.policy"},
+		})
+	}
+	response, err := request.RequestWith(ctx, c.client)
+	if err != nil {
+		return err
+	}
+	for _, resource := range response.Resources {
+		switch err := kerr.ErrorForCode(resource.ErrorCode); {
+		case err == nil:
+			topics[resource.ResourceName] = topics[resource.ResourceName].with(resource.Configs)
+		case errors.Is(err, kerr.UnknownTopicOrPartition):
+			delete(topics, resource.ResourceName)
+		case !errors.Is(err, kerr.TopicAuthorizationFailed):
+			return fmt.Errorf("reading the configs of topic '%s': %w", resource.ResourceName, err)
+		}
+	}
+	return nil
+}
+
+func (t Topic) with(configs []kmsg.DescribeConfigsResponseResourceConfig) Topic {
+	values := map[string]string{"cleanup.policy": "delete"}
+	for _, config := range configs {
+		if config.Value != nil {
+			values[config.Name] = *config.Value
+		}
+	}
+	if size, err := strconv.Atoi(values["max.message.bytes"]); err == nil {
+		t.MaxMessageBytes = size
+	}
+	if retention, err := time.ParseDuration(values["retention.ms"] + "ms"); err == nil {
+		t.Retention = retention
+	} else if values["retention.ms"] != "" {
+		t.Retention = -1 // centuries
+	}
+	t.Compacted = strings.Contains(values["cleanup.policy"], "compact")
+	if !strings.Contains(values["cleanup.policy"], "delete") {
+		t.Retention = -1
+	}
+	return t
+}
+
+// EnsureTopic returns the topic as it is, after creating it if it is missing,
+// so only a missing topic needs the Create ACL. With partitions of zero or
+// less the broker's default applies, as it always does for replication.
+func (c *Cluster) EnsureTopic(ctx context.Context, name string, partitions int32, configs map[string]string) (Topic, error) {
+	for deadline, pause := time.Now().Add(creationTimeout), time.Duration(0); time.Now().Before(deadline); pause = min(2*pause+5*time.Millisecond, time.Second) {
+		select {
+		case <-ctx.Done():
+			return Topic{}, ctx.Err()
+		case <-time.After(pause):
+		}
+		topics, err := c.Describe(ctx, name)
+		topic, exists := topics[name]
+		switch {
+		case errors.Is(err, kerr.LeaderNotAvailable):
+		case err != nil:
+			return Topic{}, err
+		case exists && (pause == 0 || c.hasLeaders(ctx, name)):
+			return topic, nil
+		case !exists:
+			if err := c.create(ctx, name, partitions, configs); err != nil {
+				return Topic{}, err
+			}
+		}
+	}
+	return Topic{}, &fault{message: fmt.Sprintf("topic '%s' was created, but is not usable after %s", name, creationTimeout), outage: true}
+}
+
+func (c *Cluster) create(ctx context.Context, name string, partitions int32, configs map[string]string) error {
+	if partitions <= 0 {
+		partitions = -1
+	}
+	pointers := make(map[string]*string, len(configs))
+	for key, value := range configs {
+		pointers[key] = &value
+	}
+	return c.ask(ctx, func(ctx context.Context) error {
+		response, err := c.admin.CreateTopic(ctx, partitions, -1, pointers, name)
+		if err == nil || errors.Is(err, kerr.TopicAlreadyExists) {
+			return nil
+		}
+		err = fmt.Errorf("creating topic '%s': %w %s", name, err, response.ErrMessage)
+		return c.explain(err, fmt.Sprintf("create the missing topic '%s'", name), "")
+	})
+}
+
+// hasLeaders reports whether every partition of a new topic is being served.
+func (c *Cluster) hasLeaders(ctx context.Context, name string) bool {
+	return c.ask(ctx, func(ctx context.Context) error {
+		ends, err := c.admin.ListEndOffsets(ctx, name)
+		return cmp.Or(err, ends.Error())
+	}) == nil
+}
