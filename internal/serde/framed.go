@@ -1,0 +1,146 @@
+package serde
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/garnish/garnish/internal/record"
+)
+
+const (
+	// frameBytes is Confluent's prefix: a zero, then the schema id, big-endian.
+	frameBytes = 5
+	// latestAge is how long a sink goes without asking for a newer schema.
+	latestAge = time.Minute
+	// refusedAge replaces it when the schema refuses a record: a newer one may take it.
+	refusedAge = time.Second
+)
+
+// format reads and writes the payloads of one compiled schema.
+type format interface {
+	decode(payload []byte) (record.JSON, error)
+	// encode appends the payload for a compact value.
+	encode(dst []byte, value record.JSON) ([]byte, error)
+	// hasField reports whether a value may have a member at the path.
+	hasField(path []string) bool
+}
+
+// framed is a serde in Confluent's wire format.
+type framed struct {
+	name     string
+	registry *Registry
+	subject  string
+}
+
+func unframe(raw []byte) (id int, payload []byte, err error) {
+	switch {
+	case len(raw) > 0 && raw[0] != 0:
+		return 0, nil, fmt.Errorf("wrong magic byte 0x%02x: a schema registry record starts with 0x00", raw[0])
+	case len(raw) < frameBytes:
+		return 0, nil, fmt.Errorf("cut short: %d bytes cannot hold the magic byte and a schema id", len(raw))
+	}
+	return int(int32(binary.BigEndian.Uint32(raw[1:]))), raw[frameBytes:], nil
+}
+
+func (f *framed) Decode(ctx context.Context, raw []byte) (record.JSON, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	id, payload, err := unframe(raw)
+	if err != nil {
+		if record.Validate(raw) == nil {
+			return nil, fmt.Errorf("%w; this is plain JSON, so the serde should be json", err)
+		}
+		return nil, err
+	}
+	writer, err := f.registry.await(ctx, question{id: id}, forever)
+	switch {
+	case err != nil:
+		return nil, err
+	case writer.serde != f.name:
+		return nil, fmt.Errorf("schema %d is not %s: the serde should be %s", id, f.name, writer.serde)
+	case writer.unusable != nil:
+		return nil, writer.unusable
+	}
+	value, err := writer.decode(payload)
+	if err != nil {
+		return nil, fmt.Errorf("not %s of schema %d: %w", f.name, id, err)
+	}
+	return value, nil
+}
+
+func (f *framed) Encode(ctx context.Context, value record.JSON) ([]byte, error) {
+	if value == nil {
+		return nil, nil
+	}
+	value = record.Compact(bytes.TrimSpace(value))
+	latest, err := f.registry.await(ctx, question{subject: f.subject}, latestAge)
+	if err != nil {
+		return nil, err
+	}
+	raw, refusal := f.encodeWith(latest, value)
+	if refusal == nil {
+		return raw, nil
+	}
+	newer, err := f.registry.await(ctx, question{subject: f.subject, fresh: true}, refusedAge)
+	switch {
+	case err != nil:
+		return nil, err
+	case newer.id == latest.id:
+		return nil, refusal
+	}
+	return f.encodeWith(newer, value)
+}
+
+func (f *framed) encodeWith(s *schema, value record.JSON) ([]byte, error) {
+	switch {
+	case s.serde != f.name:
+		return nil, operatorFault("the latest schema of subject '%s' is not %s: the serde should be %s", f.subject, f.name, s.serde)
+	case s.unusable != nil:
+		return nil, s.unusable
+	}
+	frame := binary.BigEndian.AppendUint32(make([]byte, 1, frameBytes+len(value)), uint32(s.id))
+	raw, err := s.encode(frame, value)
+	if err != nil {
+		return nil, fmt.Errorf("does not fit schema %d of subject '%s': %w", s.id, f.subject, err)
+	}
+	return raw, nil
+}
+
+// placeError says where in a value the cause lies.
+type placeError struct {
+	reversed []string
+	cause    error
+}
+
+// at adds the next outer step to the place of an error.
+func at(step string, err error) error {
+	const mostSteps = 12
+	place, ok := errors.AsType[*placeError](err)
+	if !ok {
+		return &placeError{[]string{step}, err}
+	}
+	if len(place.reversed) >= mostSteps {
+		return &placeError{append([]string{"…"}, append(place.reversed[2:mostSteps:mostSteps], step)...), place.cause}
+	}
+	return &placeError{append(place.reversed[:len(place.reversed):len(place.reversed)], step), place.cause}
+}
+
+func atIndex(index int, err error) error { return at(fmt.Sprintf("[%d]", index), err) }
+
+func (e *placeError) Error() string {
+	var path []byte
+	for i := len(e.reversed) - 1; i >= 0; i-- {
+		if step := e.reversed[i]; len(path) > 0 && (step == "" || step[0] != '[') {
+			path = append(path, '.')
+		}
+		path = append(path, e.reversed[i]...)
+	}
+	return fmt.Sprintf("field %q: %v", path, e.cause)
+}
+
+func (e *placeError) Unwrap() error { return e.cause }

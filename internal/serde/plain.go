@@ -1,0 +1,104 @@
+package serde
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/garnish/garnish/internal/record"
+)
+
+// plain is a serde that needs no schema.
+type plain struct {
+	decode func([]byte) (record.JSON, error)
+	encode func(record.JSON) ([]byte, error)
+}
+
+var stringSerde = &plain{decodeString, encodeString}
+
+var plainSerdes = map[string]*plain{
+	JSON:   {decodeJSON, func(value record.JSON) ([]byte, error) { return value, nil }},
+	String: stringSerde,
+	Bytes:  {func(raw []byte) (record.JSON, error) { return appendBase64(nil, raw), nil }, encodeBytes},
+	Long:   {decodeLong, encodeLong},
+	Double: {decodeDouble, encodeDouble},
+}
+
+func (p *plain) Decode(_ context.Context, raw []byte) (record.JSON, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	return p.decode(raw)
+}
+
+func (p *plain) Encode(_ context.Context, value record.JSON) ([]byte, error) {
+	if value == nil {
+		return nil, nil
+	}
+	return p.encode(value)
+}
+
+func decodeJSON(raw []byte) (record.JSON, error) {
+	err := record.Validate(raw)
+	if err == nil {
+		return raw, nil
+	}
+	if id, _, notFramed := unframe(raw); notFramed == nil {
+		return nil, fmt.Errorf("not JSON: it starts like a schema registry record (schema id %d), so the serde should be avro, protobuf or json-schema", id)
+	}
+	return nil, fmt.Errorf("not JSON: %w", err)
+}
+
+func decodeString(raw []byte) (record.JSON, error) {
+	if !utf8.Valid(raw) {
+		return nil, errors.New("not UTF-8 text: the bytes serde reads anything")
+	}
+	return record.Quote(string(raw)), nil
+}
+
+// encodeString writes a string's text, and anything else as JSON.
+func encodeString(value record.JSON) ([]byte, error) {
+	return record.AppendText(make([]byte, 0, len(value)), value), nil
+}
+
+// encodeBytes writes what a base64 string stands for, and anything else as JSON.
+func encodeBytes(value record.JSON) ([]byte, error) {
+	if record.KindOf(value) != record.String {
+		return value, nil
+	}
+	return parseBase64(value)
+}
+
+func decodeLong(raw []byte) (record.JSON, error) {
+	if len(raw) != 8 {
+		return nil, fmt.Errorf("a long is 8 bytes, not %d", len(raw))
+	}
+	return strconv.AppendInt(nil, int64(binary.BigEndian.Uint64(raw)), 10), nil
+}
+
+func encodeLong(value record.JSON) ([]byte, error) {
+	n, err := parseInt(value, 64)
+	if err != nil {
+		return nil, err
+	}
+	return binary.BigEndian.AppendUint64(nil, uint64(n)), nil
+}
+
+func decodeDouble(raw []byte) (record.JSON, error) {
+	if len(raw) != 8 {
+		return nil, fmt.Errorf("a double is 8 bytes, not %d", len(raw))
+	}
+	return appendFloat(nil, math.Float64frombits(binary.BigEndian.Uint64(raw)), 64), nil
+}
+
+func encodeDouble(value record.JSON) ([]byte, error) {
+	f, err := parseFloat(value, 64)
+	if err != nil {
+		return nil, err
+	}
+	return binary.BigEndian.AppendUint64(nil, math.Float64bits(f)), nil
+}
