@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -80,19 +79,7 @@ func (d *Design) JSON() record.JSON { return d.root.json() }
 // Locate returns where the member that a JSON Pointer names starts in the source,
 // or else its nearest ancestor. Lines and columns count from 1.
 func (d *Design) Locate(pointer string) (line, column int) {
-	current, at := d.root, d.root.at
-	for token := range jsontext.Pointer(pointer).Tokens() {
-		if m := current.member(token); m != nil {
-			current, at = m.value, m.at
-			continue
-		}
-		index, err := strconv.Atoi(token)
-		if err != nil || index < 0 || index >= len(current.items) {
-			break
-		}
-		current = current.items[index]
-		at = current.at
-	}
+	_, at := d.root.find(jsontext.Pointer(pointer))
 	return at.line, at.column
 }
 

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v4"
 
 	"github.com/garnish/garnish/internal/record"
@@ -40,6 +42,23 @@ func (e *element) member(name string) *member {
 		return &e.members[i]
 	}
 	return nil
+}
+
+// find returns the element at a pointer, or nil, and where it or its nearest ancestor starts.
+func (e *element) find(pointer jsontext.Pointer) (*element, position) {
+	at := e.at
+	for token := range pointer.Tokens() {
+		if m := e.member(token); m != nil {
+			e, at = m.value, m.at
+			continue
+		}
+		index, err := strconv.Atoi(token)
+		if err != nil || index < 0 || index >= len(e.items) {
+			return nil, at
+		}
+		e, at = e.items[index], e.items[index].at
+	}
+	return e, at
 }
 
 func (e *element) json() record.JSON { return e.appendJSON(make([]byte, 0, e.size)) }
