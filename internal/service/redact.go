@@ -1,0 +1,134 @@
+package service
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/hex"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/garnish/garnish/internal/record"
+)
+
+const (
+	redacted = `"[redacted]"`
+	// shortestSecret keeps a password such as "test" from blanking honest answers.
+	shortestSecret = 6
+)
+
+var (
+	credentialName = regexp.MustCompile(`(?i)key|token|secret|passw|pwd|auth|credential|cookie|session|signature|^(sig|code|appid|pass|jwt)$`)
+	longWord       = regexp.MustCompile(`[A-Za-z0-9]{16,}|[0-9A-Fa-f-]{32,}`)
+)
+
+// mayBeCredential tells a key in a query or a fixed header from a plain option such as
+// model=small-2024, which answers repeat and must be allowed to.
+func mayBeCredential(name, value string) bool {
+	return credentialName.MatchString(name) || slices.ContainsFunc(longWord.FindAllString(value, -1), func(word string) bool {
+		return strings.ContainsAny(word, "0123456789")
+	})
+}
+
+// secretsInHeader returns a header's value and the parts that a service may repeat alone:
+// what follows a scheme such as Bearer, and the password inside Basic.
+func secretsInHeader(value string) []string {
+	secrets := []string{value}
+	scheme, token, found := strings.Cut(value, " ")
+	if found {
+		secrets = append(secrets, strings.TrimSpace(token))
+	}
+	if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
+		user, password, _ := strings.Cut(string(pair), ":")
+		if password == "" {
+			password = user
+		}
+		secrets = append(secrets, password)
+	}
+	return secrets
+}
+
+// redactor holds every spelling of the credentials of a service.
+type redactor [][]byte
+
+func newRedactor(secrets []string) redactor {
+	var spellings []string
+	for _, secret := range secrets {
+		if len(secret) < shortestSecret {
+			continue
+		}
+		inHex := hex.EncodeToString([]byte(secret))
+		spellings = append(spellings, secret, url.QueryEscape(secret), inHex, strings.ToUpper(inHex))
+		// Inside a longer text, base64 has three spellings, and their ends depend on the neighbours.
+		for skip := range 3 {
+			whole := []byte(secret[skip : skip+(len(secret)-skip)/3*3])
+			if len(whole) >= shortestSecret {
+				spellings = append(spellings, base64.StdEncoding.EncodeToString(whole), base64.URLEncoding.EncodeToString(whole))
+			}
+		}
+	}
+	slices.Sort(spellings)
+	var r redactor
+	for _, spelling := range slices.Compact(spellings) {
+		r = append(r, []byte(spelling))
+	}
+	return r
+}
+
+// clean returns the answer with "[redacted]" for each string or number that holds a credential.
+func (r redactor) clean(answer record.JSON) record.JSON {
+	if len(r) == 0 || !r.appearsIn(answer) && !bytes.ContainsAny(answer, `\%&`) {
+		return answer
+	}
+	var cleaned, text []byte
+	copied := 0
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(answer), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		if kind := tokens.PeekKind(); kind != '"' && kind != '0' {
+			if _, err := tokens.ReadToken(); err != nil {
+				return append(cleaned, answer[copied:]...) // The answer is valid, so this is its end.
+			}
+			continue
+		}
+		token, _ := tokens.ReadValue()
+		if text = record.AppendText(text[:0], record.JSON(token)); r.hidesIn(text) {
+			end := int(tokens.InputOffset())
+			cleaned = append(append(cleaned, answer[copied:end-len(token)]...), redacted...)
+			copied = end
+		}
+	}
+}
+
+func (r redactor) appearsIn(text []byte) bool {
+	return slices.ContainsFunc(r, func(spelling []byte) bool { return bytes.Contains(text, spelling) })
+}
+
+var (
+	percentEscape = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	jsonEscape    = regexp.MustCompile(`\\(u[0-9A-Fa-f]{4}|["\\/])`)
+)
+
+// hidesIn also looks under the escapes of URLs, HTML, and JSON inside a string, which
+// every encoder applies to a different set of characters.
+func (r redactor) hidesIn(text []byte) bool {
+	if r.appearsIn(text) {
+		return true
+	}
+	if !bytes.ContainsAny(text, `\%&`) {
+		return false
+	}
+	text = jsonEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		return record.AppendText(nil, slices.Concat([]byte(`"`), escape, []byte(`"`)))
+	})
+	if text = []byte(html.UnescapeString(string(text))); r.appearsIn(text) {
+		return true
+	}
+	return r.appearsIn(percentEscape.ReplaceAllFunc(text, func(escape []byte) []byte {
+		decoded, _ := hex.AppendDecode(nil, escape[1:])
+		return decoded
+	}))
+}
