@@ -1,0 +1,136 @@
+// Package inputfile reads the files that people load into a topic or preview
+// with: JSON, JSON Lines, and CSV from a spreadsheet.
+//
+// A file is read as a stream, and every pass starts from its beginning. So a
+// caller can check a file of any length and then send it, holding one value at a time.
+package inputfile
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/garnish/garnish/internal/record"
+)
+
+// MaxValueBytes bounds one value or row, and so the memory that an unclosed quote can take.
+const MaxValueBytes = 16 << 20
+
+// File is a file and how to read it.
+type File struct {
+	// Content is a bytes.Reader for an upload, or an os.File.
+	Content io.ReadSeeker
+	// Name is optional. Its extension tells the format; without a known one, the first character does.
+	Name string
+	// Key names the field that keys each row, and allows CSV.
+	Key string
+	// Encoding is a name such as windows-1252 or utf-16; the default is UTF-8.
+	Encoding string
+}
+
+// Item is a value of a file.
+type Item struct {
+	Line int // where it starts
+	// Key is the row's key as a JSON string or number, and nil without File.Key.
+	Key record.JSON
+	// Value is compact. With File.Key it is the row {"key":…,"data":{…}}.
+	Value record.JSON
+}
+
+// Fault is a mistake in a file.
+type Fault struct {
+	Line    int
+	Message string
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("line %d: %s", f.Line, f.Message) }
+
+func faultAt(line int, format string, args ...any) error {
+	return &Fault{line, fmt.Sprintf(format, args...)}
+}
+
+var errStopped = errors.New("the caller has stopped reading")
+
+// Items yields the file's values in order, and ends at the first error. A JSON
+// file that is one array gives its elements, unless it is named as JSON Lines.
+func (f File) Items() iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		err := f.read(func(item Item) error {
+			if f.Encoding != "" && bytes.ContainsRune(item.Value, utf8.RuneError) {
+				return faultAt(item.Line, "this line is not %s text; try another --encoding", f.Encoding)
+			}
+			if !yield(item, nil) {
+				return errStopped
+			}
+			return nil
+		})
+		if err != nil && !errors.Is(err, errStopped) {
+			yield(Item{}, err)
+		}
+	}
+}
+
+func (f File) read(emit func(Item) error) error {
+	head, err := f.head()
+	if err != nil {
+		return err
+	}
+	extension := strings.ToLower(filepath.Ext(f.Name))
+	start := bytes.TrimSpace(head)
+	asLines := extension == ".jsonl" || extension == ".ndjson"
+	asTable := extension == ".csv" || extension == ".tsv"
+	switch {
+	case len(head) < headBytes && len(start) == 0:
+		return nil
+	case asTable && f.Key == "":
+		return errors.New("a CSV file is loaded as rows: name its key column with --key")
+	case asTable, f.Key != "" && !asLines && extension != ".json" && bytes.IndexAny(start, "{[") != 0:
+		return f.readCSV(head, emit)
+	default:
+		return f.readJSON(!asLines && bytes.HasPrefix(start, []byte("[")), emit)
+	}
+}
+
+// Values returns each of the file's values as a sample.
+func (f File) Values() ([]record.Sample, error) {
+	samples := []record.Sample{}
+	for item, err := range f.Items() {
+		if err != nil {
+			return nil, err
+		}
+		samples = append(samples, record.Sample{Key: item.Key, Value: item.Value})
+	}
+	return samples, nil
+}
+
+// Samples reads a file whose values are samples already, as garnish tail prints them.
+func (f File) Samples() ([]record.Sample, error) {
+	const form = `a sample is {"key": …, "value": …, "headers": …}; for plain values use --input`
+	samples := []record.Sample{}
+	for item, err := range f.Items() {
+		if err != nil {
+			return nil, err
+		}
+		if record.KindOf(item.Value) != record.Object {
+			return nil, faultAt(item.Line, form)
+		}
+		for name := range record.Members(item.Value) {
+			if !slices.Contains([]string{"key", "value", "headers"}, string(name)) {
+				return nil, faultAt(item.Line, "unknown field '%.60s': %s", name, form)
+			}
+		}
+		var sample record.Sample
+		if err := json.Unmarshal(item.Value, &sample); err != nil {
+			return nil, faultAt(item.Line, "%v", err)
+		}
+		samples = append(samples, sample)
+	}
+	return samples, nil
+}
