@@ -1,0 +1,152 @@
+package expr
+
+import (
+	"fmt"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/env"
+	"cel.dev/cel-go/common/functions"
+	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/overloads"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/ext"
+)
+
+// plainFunction is a call that prepare inserts. It gives its argument, a number without its text.
+const plainFunction = "@plain"
+
+// language is CEL as designs use it.
+type language struct {
+	env     *cel.Env
+	library map[string]*functions.Overload // CEL's own implementations, by function name
+}
+
+var (
+	overRecord = sync.OnceValues(func() (*language, error) { return newLanguage() })
+	overAnswer = sync.OnceValues(func() (*language, error) { return newLanguage(cel.Variable("answer", cel.DynType)) })
+)
+
+func languageFor(o options) (*language, error) {
+	if o.answer {
+		return overAnswer()
+	}
+	return overRecord()
+}
+
+func newLanguage(extra ...cel.EnvOption) (*language, error) {
+	same := cel.TypeParamType("T")
+	opts := []cel.EnvOption{
+		cel.StdLib(cel.StdLibSubset(&env.LibrarySubset{ExcludeFunctions: []*env.Function{{Name: operators.Divide}}})),
+		cel.OptionalTypes(), ext.Strings(), ext.Math(), ext.Lists(),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		cel.Function(plainFunction, cel.Overload("plain", []*cel.Type{same}, same)),
+		cel.Variable("key", cel.DynType),
+		cel.Variable("value", cel.DynType),
+		cel.Variable("headers", cel.MapType(cel.StringType, cel.StringType)),
+		cel.Variable("timestamp", cel.TimestampType),
+		cel.Variable("topic", cel.StringType),
+		cel.Variable("partition", cel.IntType),
+		cel.Variable("offset", cel.IntType),
+	}
+	opts = append(opts, mixedArithmetic()...)
+	celEnv, err := cel.NewCustomEnv(append(opts, extra...)...)
+	if err != nil {
+		return nil, err
+	}
+	lang := &language{env: celEnv, library: map[string]*functions.Overload{}}
+	for name, function := range celEnv.Functions() {
+		bindings, err := function.Bindings()
+		if err != nil {
+			return nil, err
+		}
+		for _, binding := range bindings {
+			if binding.Operator == name {
+				lang.library[name] = binding
+			}
+		}
+	}
+	return lang, nil
+}
+
+// mixedArithmetic tells the checker of the operand pairs that CEL lacks and numbers.go has.
+func mixedArithmetic() []cel.EnvOption {
+	var opts []cel.EnvOption
+	numeric := []*cel.Type{cel.IntType, cel.UintType, cel.DoubleType}
+	for _, operator := range []string{operators.Add, operators.Subtract, operators.Multiply, operators.Divide, operators.Modulo} {
+		for _, left := range numeric {
+			for _, right := range numeric {
+				result := cel.IntType
+				if operator == operators.Divide || left == cel.DoubleType || right == cel.DoubleType {
+					result = cel.DoubleType
+				}
+				if left != right || operator == operators.Divide || operator == operators.Modulo && left == cel.DoubleType {
+					id := fmt.Sprint(operator, left, right)
+					opts = append(opts, cel.Function(operator, cel.Overload(id, []*cel.Type{left, right}, result)))
+				}
+			}
+		}
+	}
+	return opts
+}
+
+// prepare rewrites a parsed expression before it is checked. Where the checker wants two
+// operands of one type, dyn() lets 2 stand beside 2.0 or null. An index that comes from a
+// record loses its text. A loop gets a call in each turn, so that it is metered.
+func prepare(tree *ast.AST) {
+	factory, nextID := ast.NewExprFactory(), ast.MaxID(tree)
+	wrap := func(function string, e ast.Expr) ast.Expr {
+		nextID++
+		return factory.NewCall(nextID, function, e)
+	}
+	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.ComprehensionKind {
+			loop := e.AsComprehension()
+			e.SetKindCase(factory.NewComprehension(e.ID(), loop.IterRange(), loop.IterVar(), loop.AccuVar(),
+				loop.AccuInit(), wrap(plainFunction, loop.LoopCondition()), loop.LoopStep(), loop.Result()))
+		}
+		if e.Kind() != ast.CallKind {
+			return
+		}
+		args := e.AsCall().Args()
+		switch e.AsCall().FunctionName() {
+		case operators.Equals, operators.NotEquals, operators.In:
+			args[0] = wrap(overloads.TypeConvertDyn, args[0])
+		case operators.Conditional:
+			for i := 1; i < len(args); i++ {
+				if args[i].Kind() == ast.LiteralKind && (isNumber(args[i].AsLiteral()) || args[i].AsLiteral() == types.NullValue) {
+					args[i] = wrap(overloads.TypeConvertDyn, args[i])
+				}
+			}
+		case operators.Index, operators.OptIndex:
+			if args[1].Kind() != ast.LiteralKind {
+				args[1] = wrap(plainFunction, args[1])
+			}
+		}
+	}))
+}
+
+// refuseHopelessComparisons restores the useful part of the check that prepare turned off:
+// text is never equal to a number, so headers.retries == 3 is a mistake.
+func refuseHopelessComparisons(tree *ast.AST) error {
+	families := map[types.Kind]string{
+		types.IntKind: "a number", types.UintKind: "a number", types.DoubleKind: "a number",
+		types.StringKind: "text", types.BoolKind: "a bool", types.BytesKind: "bytes", types.ListKind: "a list",
+		types.MapKind: "a map", types.TimestampKind: "a timestamp", types.DurationKind: "a duration",
+		types.OpaqueKind: "an optional",
+	}
+	for _, e := range ast.MatchDescendants(ast.NavigateAST(tree), ast.KindMatcher(ast.CallKind)) {
+		if name := e.AsCall().FunctionName(); name != operators.Equals && name != operators.NotEquals {
+			continue
+		}
+		args := e.AsCall().Args()
+		left := families[tree.GetType(args[0].AsCall().Args()[0].ID()).Kind()]
+		right := families[tree.GetType(args[1].ID()).Kind()]
+		if left != "" && right != "" && left != right {
+			return errorAt(tree, e.ID(), fmt.Sprintf("this compares %s with %s, which are never equal", left, right))
+		}
+	}
+	return nil
+}
