@@ -1,0 +1,201 @@
+package table
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// checkpointFiles is the part of a table that has to do with its folder.
+type checkpointFiles struct {
+	// database is nil for a memory table that does not persist.
+	database *database
+	dir      string
+	persist  bool
+	// saving keeps checkpoints apart from each other and from Close. It guards savedSizes.
+	saving sync.Mutex
+	// savedSizes has the size of each chunk in the database, by its serial.
+	savedSizes map[uint64]int
+}
+
+// savedChunk names a chunk of a checkpoint. The database may hold more of its bytes, and other
+// chunks, from a later checkpoint that did not finish.
+type savedChunk struct {
+	Serial uint64 `json:"serial"`
+	Size   int    `json:"size"`
+}
+
+func chunkKey(serial uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{chunkPrefix}, serial)
+}
+
+func (s *state) addTo(batch *pebble.Batch) {
+	encoded, _ := json.Marshal(s) // numbers, strings and lists of them
+	_ = batch.Set([]byte{statePrefix}, encoded, nil)
+}
+
+// Checkpoint saves the rows and the offsets as of one moment. Changes and look-ups go on meanwhile.
+// If it fails, the last checkpoint stays whole.
+func (t *Table) Checkpoint() error {
+	t.saving.Lock()
+	defer t.saving.Unlock()
+	if !t.persist {
+		return nil
+	}
+	write, err := t.capture()
+	if write == nil {
+		return err
+	}
+	if err = write(); err == nil {
+		err = t.database.flush()
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the checkpoint in %s: %w", t.dir, err)
+	}
+	return nil
+}
+
+// capture returns the function that writes the table as it is now, or nil if that is saved already.
+func (t *Table) capture() (write func() error, err error) {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	switch {
+	case t.closed.Load():
+		return nil, ErrClosed
+	case t.broken != nil || !t.unsaved:
+		return nil, t.broken
+	}
+	t.unsaved = false
+	memory, inMemory := t.store.(*memoryStore)
+	if !inMemory {
+		return func() error { return nil }, nil
+	}
+	captured := t.state
+	captured.Positions = slices.Clone(captured.Positions)
+	contents := map[uint64][]byte{}
+	for _, c := range memory.arena.oldestFirst() {
+		captured.Chunks = append(captured.Chunks, savedChunk{Serial: c.serial, Size: c.used})
+		contents[c.serial] = c.data[:c.used]
+	}
+	memory.arena.pinned = true
+	return func() error {
+		defer func() {
+			t.changing.Lock()
+			defer t.changing.Unlock()
+			memory.arena.unpin()
+		}()
+		return t.writeChunks(&captured, contents)
+	}, nil
+}
+
+// writeChunks writes the chunks that are new or have grown. Then one batch switches to them.
+func (t *Table) writeChunks(captured *state, contents map[uint64][]byte) error {
+	for _, c := range captured.Chunks {
+		if size, ok := t.savedSizes[c.Serial]; ok && size == c.Size {
+			continue
+		}
+		if err := t.database.write(func(batch *pebble.Batch) { _ = batch.Set(chunkKey(c.Serial), contents[c.Serial], nil) }); err != nil {
+			return err
+		}
+		t.savedSizes[c.Serial] = c.Size
+	}
+	return t.database.write(func(batch *pebble.Batch) {
+		for serial, size := range t.savedSizes {
+			if _, kept := contents[serial]; !kept {
+				_ = batch.DeleteSized(chunkKey(serial), uint32(max(size, 0)), nil)
+				delete(t.savedSizes, serial)
+			}
+		}
+		captured.addTo(batch)
+	})
+}
+
+// load reads the checkpoint into a table that nothing else uses yet.
+func (t *Table) load(ctx context.Context, memory *memoryStore) error {
+	encoded, err := t.database.get(nil, []byte{statePrefix})
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(encoded, &t.state) != nil {
+		return errors.New("its offsets are missing")
+	}
+	for _, length := range t.state.Lengths {
+		t.lengths.add(length)
+	}
+	if !t.state.OnDisk {
+		t.store = memory
+		return t.loadChunks(ctx, memory)
+	}
+	// Reading every block checks it, so damage is met now, when the table can still be rebuilt.
+	t.store = newDiskStore(t.database, t.dir)
+	var keys int64
+	err = t.database.scan([]byte{rowPrefix}, func(_, _ []byte) bool {
+		keys++
+		return keys%4096 != 0 || ctx.Err() == nil
+	})
+	return cmp.Or(err, ctx.Err(), t.checkKeys(keys))
+}
+
+func (t *Table) loadChunks(ctx context.Context, memory *memoryStore) error {
+	wanted := t.state.Chunks
+	t.state.Chunks = nil
+	failure := memory.resize(int(t.state.Counts.Keys))
+	if failure != nil {
+		return failure
+	}
+	err := t.database.scan([]byte{chunkPrefix}, func(key, data []byte) bool {
+		serial := binary.BigEndian.Uint64(key[1:])
+		t.savedSizes[serial] = -1
+		if len(wanted) > 0 && wanted[0].Serial == serial && wanted[0].Size <= len(data) {
+			t.savedSizes[serial] = wanted[0].Size
+			failure = errors.Join(memory.restoreChunk(serial, data[:wanted[0].Size]), ctx.Err())
+			wanted = wanted[1:]
+		}
+		return failure == nil
+	})
+	if err = errors.Join(err, failure); err != nil {
+		return err
+	}
+	if len(wanted) > 0 {
+		return errors.New("some of its rows are missing")
+	}
+	return t.checkKeys(int64(memory.index.Load().taken))
+}
+
+func (t *Table) checkKeys(found int64) error {
+	if found != t.state.Counts.Keys {
+		return fmt.Errorf("it has %d of its %d keys", found, t.state.Counts.Keys)
+	}
+	return nil
+}
+
+// Close frees the table, without a checkpoint.
+func (t *Table) Close() error {
+	t.saving.Lock()
+	defer t.saving.Unlock()
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	if t.closed.Swap(true) {
+		return nil
+	}
+	t.readers.drain()
+	if t.store != nil {
+		t.store.close()
+	}
+	if t.database == nil {
+		return nil
+	}
+	err := t.database.close()
+	if !t.persist {
+		err = errors.Join(err, os.RemoveAll(t.dir))
+	}
+	return err
+}

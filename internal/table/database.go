@@ -1,0 +1,217 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
+)
+
+// database is Pebble, made to fail with an error.
+//
+// It runs without a write-ahead log, since the topic is one. Batches reach the disk whole and in
+// order, so after a crash the files hold some prefix of them; every batch that changes the meaning
+// of the data also carries the state that describes it.
+//
+// Left to itself, Pebble meets a full disk by retrying for ever while writes hang, or by ending the
+// process. Here its first fault is final. Every call that could hang runs on a goroutine of its own
+// and is abandoned at that fault, and from then on the files are fenced off, so whatever still runs
+// inside Pebble cannot touch the last checkpoint, or disturb the next to open it.
+type database struct {
+	pebble *pebble.DB
+	lock   io.Closer
+
+	faulted   chan struct{}
+	fault     error
+	faultOnce sync.Once
+	fenced    atomic.Bool
+}
+
+// The first byte of a key in the database.
+const (
+	chunkPrefix = 'c'
+	rowPrefix   = 'r'
+	statePrefix = 's'
+)
+
+var errNoLock = errors.New("it is in use by another process, or cannot be written")
+
+const defaultCacheBytes = 64 << 20
+
+// pebbleOptions tunes for look-ups by key on disk, and for a few large values otherwise.
+func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
+	options := &pebble.Options{
+		// Pinned, because it is part of the checkpoint format.
+		FormatMajorVersion:    pebble.FormatTableFormatV6,
+		DisableWAL:            true,
+		DisableTableStats:     onDisk,
+		MemTableSize:          8 << 20,
+		CacheSize:             1 << 20,
+		L0StopWritesThreshold: 1000,
+	}
+	options.Experimental.ReadSamplingMultiplier = -1
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
+	if !onDisk {
+		return options
+	}
+	if cacheBytes <= 0 {
+		cacheBytes = defaultCacheBytes
+	}
+	options.MemTableSize = 32 << 20
+	// Pebble takes the room for its two memtables out of the cache.
+	options.CacheSize = cacheBytes + 2*int64(options.MemTableSize)
+	options.L0StopWritesThreshold = 24
+	options.LBaseMaxBytes = 256 << 20
+	options.TargetFileSizes[0] = 8 << 20
+	for level := range options.Levels {
+		options.Levels[level].FilterPolicy = bloom.FilterPolicy(10)
+		options.Levels[level].BlockSize = 4 << 10
+		options.Levels[level].IndexBlockSize = 256 << 10
+	}
+	return options
+}
+
+func openDatabase(files vfs.FS, dir string, options *pebble.Options) (*database, error) {
+	d := &database{faulted: make(chan struct{})}
+	options.FS = unlocked{errorfs.Wrap(files, errorfs.InjectorFunc(d.fence))}
+	options.Logger = faultLogger{d}
+	options.EventListener = &pebble.EventListener{
+		BackgroundError: d.fail,
+		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.fail(info.Details) },
+	}
+	var err error
+	if d.lock, err = files.Lock(files.PathJoin(dir, "LOCK")); err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoLock, err)
+	}
+	var opened *pebble.DB
+	err = d.run(func() (err error) {
+		opened, err = pebble.Open(dir, options)
+		return err
+	})
+	if err != nil {
+		d.fenced.Store(true)
+		return nil, errors.Join(err, d.lock.Close())
+	}
+	d.pebble = opened
+	return d, nil
+}
+
+// unlocked leaves the directory's lock to the database, which must release it even if Pebble hangs.
+type unlocked struct{ vfs.FS }
+
+func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+
+func (d *database) fence(op errorfs.Op) error {
+	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && d.fenced.Load() {
+		select {} // an error would only be retried, in a busy loop
+	}
+	return nil
+}
+
+func (d *database) fail(err error) {
+	d.faultOnce.Do(func() {
+		d.fault = err
+		close(d.faulted)
+	})
+	d.fenced.Store(true)
+}
+
+// run calls into Pebble, and returns when the call does or at the first fault.
+func (d *database) run(call func() error) error {
+	select {
+	case <-d.faulted:
+		return d.fault
+	default:
+	}
+	done := make(chan error, 1)
+	go func() {
+		defer func() {
+			if cause := recover(); cause != nil {
+				d.fail(fmt.Errorf("%v", cause))
+			}
+		}()
+		done <- call()
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-d.faulted:
+		return d.fault
+	}
+}
+
+// write commits what fill adds to a batch. Additions to a plain batch cannot fail.
+func (d *database) write(fill func(*pebble.Batch)) error {
+	batch := d.pebble.NewBatch()
+	fill(batch)
+	return d.run(func() error { return errors.Join(batch.Commit(pebble.NoSync), batch.Close()) })
+}
+
+// flush returns once all that has been written is on the disk.
+func (d *database) flush() error { return d.run(d.pebble.Flush) }
+
+// get appends the key's value, if it has one.
+func (d *database) get(dst, key []byte) ([]byte, error) {
+	value, closer, err := d.pebble.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return dst, nil
+	}
+	if err != nil {
+		return dst, err
+	}
+	return append(dst, value...), closer.Close()
+}
+
+// scan visits the keys from start on that have its first byte, until visit returns false.
+func (d *database) scan(start []byte, visit func(key, value []byte) bool) error {
+	keys, err := d.pebble.NewIter(&pebble.IterOptions{LowerBound: start, UpperBound: []byte{start[0] + 1}})
+	if err != nil {
+		return err
+	}
+	for more := keys.First(); more; more = keys.Next() {
+		var value []byte
+		if value, err = keys.ValueAndErr(); err != nil || !visit(keys.Key(), value) {
+			break
+		}
+	}
+	return errors.Join(err, keys.Close())
+}
+
+// erase removes every key with that first byte.
+func (d *database) erase(prefix byte) error {
+	found := false
+	if err := d.scan([]byte{prefix}, func(_, _ []byte) bool { found = true; return false }); err != nil || !found {
+		return err
+	}
+	return d.write(func(batch *pebble.Batch) { _ = batch.DeleteRange([]byte{prefix}, []byte{prefix + 1}, nil) })
+}
+
+// close reports no fault from before it: whoever needed the write that met it has been told.
+func (d *database) close() error {
+	_ = d.run(d.pebble.Close)
+	d.fenced.Store(true)
+	return d.lock.Close()
+}
+
+// faultLogger drops Pebble's chatter, and turns what would end the process into a fault.
+type faultLogger struct{ database *database }
+
+func (faultLogger) Infof(string, ...any)  {}
+func (faultLogger) Errorf(string, ...any) {}
+
+func (l faultLogger) Fatalf(format string, args ...any) {
+	fault := fmt.Errorf(format, args...)
+	for _, arg := range args {
+		if cause, ok := arg.(error); ok {
+			fault = cause
+		}
+	}
+	l.database.fail(fault)
+	select {} // Pebble counts on this call not returning
+}
