@@ -64,6 +64,9 @@ func (r *reader) test(f field, index int, ids []string) Test {
 	if !slices.Contains(meant, "expect") {
 		r.require(f.child("expect"), "list the records that each sink should get")
 	}
+	if expect := f.child("expect"); expect.given() && expect.kind == record.Object && len(expect.members) == 0 {
+		r.report(expect, "bad-value", nil, "%s must name at least one sink, or %s; an empty list expects no records", expect.label, DeadLetters)
+	}
 	for id, samples := range r.byNode(f.child("inputs"), ids) {
 		test.Inputs[id] = []record.Sample{}
 		for sample := range r.records(samples, "key", "value", "headers") {
