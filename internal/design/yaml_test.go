@@ -57,7 +57,7 @@ func TestToYAMLRoundTrips(t *testing.T) {
 
 func TestToYAMLReadsAsIfTyped(t *testing.T) {
 	const typed = `version: 1
-name: n
+name: named
 properties:
   max.poll.records: 75
 nodes:
