@@ -84,10 +84,14 @@ func (c *credentials) authValue() (value, cause string) {
 	var place string
 	switch d := &c.declaration; {
 	case d.AuthValueEnv != "":
-		if value = strings.TrimSpace(os.Getenv(d.AuthValueEnv)); value == "" {
-			return "", "the variable " + d.AuthValueEnv + ", which auth-value-env names, is not set"
-		}
 		place = "the variable that auth-value-env names"
+		if value = strings.TrimSpace(os.Getenv(d.AuthValueEnv)); value == "" {
+			// A name that does not look like a variable's may be the token, pasted in the wrong place.
+			if name := d.AuthValueEnv; name == strings.ToUpper(name) && !mayBeCredential("", name) {
+				place += ", " + name + ","
+			}
+			return "", place + " is not set"
+		}
 	case d.AuthValueFile != "":
 		place = "the file that auth-value-file names"
 		content, err := os.ReadFile(d.AuthValueFile)
