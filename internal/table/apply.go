@@ -72,8 +72,17 @@ func (t *Table) Offsets() map[int32]int64 {
 
 // Advance moves the offsets past what held no message, such as transaction markers.
 func (t *Table) Advance(offsets map[int32]int64) error {
+	reached, ahead := t.Offsets(), map[int32]int64{}
+	for partition, offset := range offsets {
+		if offset > reached[partition] {
+			ahead[partition] = offset
+		}
+	}
+	if len(ahead) == 0 {
+		return nil
+	}
 	return t.change(func() error {
-		for partition, offset := range offsets {
+		for partition, offset := range ahead {
 			at := positionOf(&t.state.Positions, partition)
 			at.Offset = max(at.Offset, offset)
 		}
@@ -154,6 +163,7 @@ func (r *reading) applyRow(rec *record.Record, v version) error {
 		r.skip(v, "in row '%s', '%s' is %s, not a map", shorten(t.key), t.rules.Map, kind)
 		return nil
 	}
+	t.state.SeenRows = true
 	next := row{kind: present, version: v}
 	if t.rowsMove {
 		if t.otherKey, ok = AppendKey(t.otherKey[:0], t.rules.PartitionKey, rec); !ok {

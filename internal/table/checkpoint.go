@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 
@@ -197,5 +198,14 @@ func (t *Table) Close() error {
 	if !t.persist {
 		err = errors.Join(err, os.RemoveAll(t.dir))
 	}
+	return err
+}
+
+// Abandon closes a table whose rows can no longer be trusted, and sets its checkpoint aside.
+func (t *Table) Abandon() error {
+	if err := t.Close(); err != nil || !t.persist {
+		return err
+	}
+	_, err := setAside(filepath.Dir(t.dir))
 	return err
 }

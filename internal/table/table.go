@@ -67,7 +67,9 @@ type state struct {
 	// Positions is indexed by the partitions of the table's topic.
 	Positions []position `json:"positions"`
 	Counts    Counts     `json:"counts"`
-	Lengths   []int      `json:"lengths,omitempty"`
+	// SeenRows says that the topic has had a row, in this share or another.
+	SeenRows bool  `json:"seen-rows,omitempty"`
+	Lengths  []int `json:"lengths,omitempty"`
 	// Share has the partitions whose rows are complete up to Positions.
 	Share []int32 `json:"share,omitempty"`
 	// Strays says that rows from outside the share may be stored too.
@@ -156,6 +158,14 @@ func (t *Table) lookUp(dst, key []byte) (scratch []byte, match row, found bool, 
 
 // Counts returns the counts as of the last change that has ended.
 func (t *Table) Counts() Counts { return *t.published.Load() }
+
+// Empty reports whether the whole table has no row. A share without one says little about the
+// others, so a partitioned table is empty only if its topic never had any.
+func (t *Table) Empty() bool {
+	t.changing.Lock()
+	defer t.changing.Unlock()
+	return t.state.Counts.Rows == 0 && (t.partitions == 0 || !t.state.SeenRows)
+}
 
 // change runs one change of the table, and commits it together with the state.
 func (t *Table) change(apply func() error) error {

@@ -1,0 +1,210 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+var (
+	// ErrTopicReplaced ends a reader whose topic is no longer the log that it began to read.
+	ErrTopicReplaced = errors.New("was deleted or recreated")
+	// ErrTruncated ends a reader that has read records which the brokers have since lost.
+	ErrTruncated = errors.New("lost records that had been read, as after an unclean leader election")
+)
+
+const (
+	// readerFetchBytes is a reader's budget for each broker, before decompression.
+	readerFetchBytes = 1 << 20
+	// readerPatience is how long a reader waits for records before it looks for another reason.
+	readerPatience = 250 * time.Millisecond
+	// watchInterval is how often a reader asks whether its topic has grown or been replaced.
+	watchInterval = 2 * time.Second
+)
+
+// Reader reads every partition of a topic, outside any group, and knows when it has caught up.
+//
+// Waiting for the record just before the end offset does not work: that offset may be a
+// transaction marker, an aborted record, or one that compaction removed. So the reader keeps a
+// position, which markers advance too, and when nothing arrives it asks the broker whether anything
+// is left. The end is the high watermark, not the last stable offset, so records that were
+// committed behind another producer's open transaction are waited for.
+//
+// Partitions that are added later are read from their start. A Reader is for one goroutine.
+type Reader struct {
+	cluster *Cluster
+	client  *kgo.Client
+	topic   Topic
+	// positions has the next offset of each partition, and ends the end that it had at the start.
+	positions, ends map[int32]int64
+	expired         int64
+
+	// latest is the topic as the watcher last saw it; the zero Topic once it is gone.
+	latest       atomic.Pointer[Topic]
+	stopWatching context.CancelFunc
+	watching     sync.WaitGroup
+}
+
+// NewReader starts at the given offsets, or at the nearest that exist. A partition without one is
+// read from its start. The context covers this call only.
+func (c *Cluster) NewReader(ctx context.Context, topic string, from map[int32]int64) (*Reader, error) {
+	extent, err := c.Extent(ctx, topic)
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{cluster: c, topic: extent.Topic, positions: map[int32]int64{}, ends: extent.Ends}
+	offsets := map[int32]kgo.Offset{}
+	for partition, start := range extent.Starts {
+		r.expired += max(start-from[partition], 0)
+		r.positions[partition] = min(max(from[partition], start), extent.Ends[partition])
+		offsets[partition] = kgo.NewOffset().At(r.positions[partition])
+	}
+	r.client, err = c.Client(
+		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.KeepControlRecords(),
+		kgo.FetchMaxBytes(readerFetchBytes),
+		kgo.FetchMaxWait(time.Second),
+		kgo.MetadataMinAge(readerPatience),
+	)
+	if err != nil {
+		return nil, err
+	}
+	r.latest.Store(&extent.Topic)
+	ctx, r.stopWatching = context.WithCancel(context.WithoutCancel(ctx))
+	r.watching.Go(func() { r.watch(ctx, topic) })
+	return r, nil
+}
+
+// Topic is the topic that is being read.
+func (r *Reader) Topic() Topic { return r.topic }
+
+// CaughtUp reports whether Poll has returned all that the topic held when the reader was made.
+func (r *Reader) CaughtUp() bool { return r.Remaining() == 0 }
+
+// Remaining counts the offsets left until CaughtUp.
+func (r *Reader) Remaining() (offsets int64) {
+	for partition, end := range r.ends {
+		offsets += max(end-r.positions[partition], 0)
+	}
+	return offsets
+}
+
+// Positions returns the next offset of each partition.
+func (r *Reader) Positions() map[int32]int64 { return maps.Clone(r.positions) }
+
+// Expired counts the offsets that retention removed before they could be read.
+func (r *Reader) Expired() int64 { return r.expired }
+
+// Poll waits until a position moves, and returns the committed records that it passed, which may
+// be none. It waits out an outage. Any error but the context's is final.
+func (r *Reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
+	for {
+		if err := cmp.Or(ctx.Err(), r.followTopic()); err != nil {
+			return nil, err
+		}
+		patient, cancel := context.WithTimeout(ctx, readerPatience)
+		fetches := r.client.PollFetches(patient)
+		cancel()
+		if err := r.fetchFault(fetches); err != nil {
+			return nil, err
+		}
+		if records, moved := r.take(fetches); moved || r.skipEmptyTails(ctx) {
+			return records, nil
+		}
+	}
+}
+
+func (r *Reader) fetchFault(fetches kgo.Fetches) error {
+	for _, fault := range fetches.Errors() {
+		var loss *kgo.ErrDataLoss
+		switch err := fault.Err; {
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, context.Canceled):
+		case errors.Is(err, kerr.UnknownTopicID), errors.Is(err, kerr.UnknownTopicOrPartition): // the watcher decides
+		case errors.As(err, &loss):
+			return fmt.Errorf("topic '%s' %w", r.topic.Name, ErrTruncated)
+		default:
+			if err = r.cluster.ExplainTopic(err, r.topic.Name); !IsOutage(err) {
+				return fmt.Errorf("reading topic '%s': %w", r.topic.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Reader) take(fetches kgo.Fetches) (records []*kgo.Record, moved bool) {
+	records = make([]*kgo.Record, 0, fetches.NumRecords())
+	fetches.EachPartition(func(p kgo.FetchTopicPartition) {
+		if len(p.Records) == 0 {
+			return
+		}
+		r.expired += max(min(p.LogStartOffset, p.Records[0].Offset)-r.positions[p.Partition], 0)
+		r.positions[p.Partition] = max(r.positions[p.Partition], p.Records[len(p.Records)-1].Offset+1)
+		records, moved = append(records, p.Records...), true
+	})
+	return slices.DeleteFunc(records, func(record *kgo.Record) bool { return record.Attrs.IsControl() }), moved
+}
+
+// skipEmptyTails moves each partition to its end if no record is left before it. A question that
+// fails is asked again at the next silence, and a lasting fault also fails the ordinary fetch.
+func (r *Reader) skipEmptyTails(ctx context.Context) (moved bool) {
+	for partition, end := range r.ends {
+		if r.positions[partition] >= end {
+			continue
+		}
+		left, err := r.cluster.probe(ctx, r.topic.Name, partition, r.positions[partition], end)
+		if err != nil || left.topicID != r.topic.ID || !left.nothing {
+			break
+		}
+		r.expired += max(left.logStart-r.positions[partition], 0)
+		r.positions[partition], moved = end, true
+	}
+	return moved
+}
+
+func (r *Reader) watch(ctx context.Context, name string) {
+	ticks := time.NewTicker(watchInterval)
+	defer ticks.Stop()
+	for wasMissing := false; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticks.C:
+		}
+		topics, err := r.cluster.Describe(ctx, name)
+		topic, exists := topics[name]
+		// One broker's word that a topic is missing may only mean that its metadata is behind.
+		if err == nil && (exists || wasMissing) {
+			r.latest.Store(&topic)
+		}
+		wasMissing = err == nil && !exists
+	}
+}
+
+func (r *Reader) followTopic() error {
+	latest := r.latest.Load()
+	if latest.Name == "" || latest.ID != r.topic.ID {
+		return fmt.Errorf("topic '%s' %w", r.topic.Name, ErrTopicReplaced)
+	}
+	for ; r.topic.Partitions < latest.Partitions; r.topic.Partitions++ {
+		r.positions[r.topic.Partitions] = 0
+		r.client.AddConsumePartitions(map[string]map[int32]kgo.Offset{r.topic.Name: {r.topic.Partitions: kgo.NewOffset().AtStart()}})
+	}
+	return nil
+}
+
+// Close ends the reader.
+func (r *Reader) Close() {
+	r.stopWatching()
+	r.watching.Wait()
+	r.client.Close()
+}
