@@ -60,10 +60,17 @@ func (p Path) Names() []string {
 
 // Get returns the part that the path leads to, which may be a JSON null.
 func (p Path) Get(rec *Record) (JSON, bool) {
-	if p.inKey {
-		return p.In(rec.Key.JSON())
+	if !p.inKey {
+		return p.In(rec.Value)
 	}
-	return p.In(rec.Value)
+	key := rec.Key.JSON()
+	if len(p.steps) > 0 && KindOf(key) == String {
+		// Text has no parts, unless it holds JSON, as Debezium's keys do under the default serde.
+		if text := AppendText(nil, key); Validate(text) == nil {
+			key = text
+		}
+	}
+	return p.In(key)
 }
 
 // In follows the path's steps from v.

@@ -65,6 +65,9 @@ func TestPathsRead(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
+	if id, _ := mustPath(t, "$key.id").Get(&Record{Key: Key{Raw: []byte(`{"id":7}`)}}); string(id) != "7" {
+		t.Errorf("a text key that holds JSON gave %s", id)
+	}
 	for _, text := range []string{"", "a..b", "a[", "a[]", `a["b]`, "a]", "a.", "a[b]c"} {
 		if _, err := ParsePath(text); err == nil {
 			t.Errorf("%q was accepted", text)
