@@ -63,7 +63,7 @@ func (f *framed) Decode(ctx context.Context, raw []byte) (record.JSON, error) {
 		return nil, err
 	case writer.serde != f.name:
 		return nil, fmt.Errorf("schema %d is not %s: the serde should be %s", id, f.name, writer.serde)
-	case writer.unusable != nil:
+	case writer.format == nil:
 		return nil, writer.unusable
 	}
 	value, err := writer.decode(payload)

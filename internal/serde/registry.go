@@ -83,7 +83,8 @@ type lookup struct {
 	err      error
 }
 
-// schema is a registered schema, compiled. If that failed, format is nil and unusable says why.
+// schema is a registered schema, compiled. If that failed, unusable says why,
+// and format is nil unless it can still decode.
 type schema struct {
 	format
 	id       int

@@ -135,21 +135,22 @@ func (c *registryClient) fetch(q question, previous *schema) (*schema, error) {
 	case previous != nil && previous.id == found.ID:
 		return previous, nil
 	}
-	references, err := c.references(ctx, found.References, map[sr.SchemaReference]bool{})
+	references, err := c.references(ctx, found.References, map[string]bool{})
 	if err != nil {
 		return nil, err
 	}
 	return compile(found, references), nil
 }
 
-// references fetches schemas at their pinned versions, each once, and each after those it needs.
-func (c *registryClient) references(ctx context.Context, wanted []sr.SchemaReference, seen map[sr.SchemaReference]bool) ([]source, error) {
+// references fetches schemas at their pinned versions, each after those it
+// needs. As in Confluent's clients, the first reference of a name counts.
+func (c *registryClient) references(ctx context.Context, wanted []sr.SchemaReference, seen map[string]bool) ([]source, error) {
 	var sources []source
 	for _, reference := range wanted {
-		if seen[reference] {
+		if seen[reference.Name] {
 			continue
 		}
-		if seen[reference] = true; len(seen) > maxReferences {
+		if seen[reference.Name] = true; len(seen) > maxReferences {
 			return nil, operatorFault("a schema has more than %d references", maxReferences)
 		}
 		found, err := c.api.SchemaByVersion(sr.WithParams(ctx, sr.ShowDeleted), reference.Subject, reference.Version)

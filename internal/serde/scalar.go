@@ -89,12 +89,7 @@ func parseScaled(value record.JSON, scale int) (*big.Int, error) {
 	if record.KindOf(value) != record.Number {
 		return nil, mismatch("a number", value)
 	}
-	mantissa, exponent := []byte(value), 0
-	if at := bytes.IndexAny(value, "eE"); at >= 0 {
-		// Out of range, ParseInt gives the nearest limit, which the checks below refuse.
-		written, _ := strconv.ParseInt(string(value[at+1:]), 10, 32)
-		mantissa, exponent = value[:at], int(written)
-	}
+	mantissa, exponent := splitExponent(value)
 	whole, fraction, _ := bytes.Cut(bytes.TrimPrefix(mantissa, []byte("-")), []byte("."))
 	digits := bytes.TrimLeft(bytes.Join([][]byte{whole, fraction}, nil), "0")
 	significant := bytes.TrimRight(digits, "0")

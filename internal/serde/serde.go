@@ -75,7 +75,7 @@ func Display(ctx context.Context, registry *Registry, raw []byte) (record.JSON, 
 	}
 	id, payload, err := unframe(raw)
 	if err == nil && registry != nil {
-		if writer, err := registry.ask(ctx, question{id: id}, forever); err == nil && writer.unusable == nil {
+		if writer, err := registry.ask(ctx, question{id: id}, forever); err == nil && writer.format != nil {
 			if value, err := writer.decode(payload); err == nil {
 				return value, writer.serde
 			}
