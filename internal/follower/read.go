@@ -25,10 +25,14 @@ func (f *Follower) follow() error {
 	if err != nil {
 		return err
 	}
+	var maxAge time.Duration
+	if extent.Topic.Compacted && extent.Topic.Retention < 0 { // else a rebuild would lose the rows that retention took
+		maxAge = extent.Topic.TombstoneRetention
+	}
 	began := time.Now()
 	rows, err := table.Open(f.ctx, table.Options{
-		Rules: o.Rules, Partitions: o.Partitions, SerdeNames: o.SerdeNames, Topic: o.Topic, TopicID: extent.Topic.ID, Ends: extent.Ends,
-		Dir: o.Dir, Persist: o.Persist, OnDisk: o.OnDisk, CacheBytes: o.CacheBytes, Warn: o.Warn,
+		Rules: o.Rules, Partitions: o.Partitions, SerdeNames: o.SerdeNames, Topic: o.Topic, TopicID: extent.Topic.ID,
+		Ends: extent.Ends, MaxAge: maxAge, Dir: o.Dir, Persist: o.Persist, OnDisk: o.OnDisk, CacheBytes: o.CacheBytes, Warn: o.Warn,
 	})
 	if err != nil {
 		return err

@@ -32,6 +32,8 @@ type Topic struct {
 	MaxMessageBytes int
 	Retention       time.Duration // negative when age never deletes a record
 	Compacted       bool
+	// TombstoneRetention is how long compaction keeps a tombstone; 0 when it is not known.
+	TombstoneRetention time.Duration
 }
 
 // Describe asks the cluster, never a cache, about the named topics. A topic
@@ -93,7 +95,7 @@ func (c *Cluster) addConfigs(ctx context.Context, topics map[string]Topic) error
 		request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{
 			ResourceType: kmsg.ConfigResourceTypeTopic,
 			ResourceName: name,
-			ConfigNames:  []string{"max.message.bytes", "retention.ms", "cleanup.policy"},
+			ConfigNames:  []string{"max.message.bytes", "retention.ms", "cleanup.policy", "delete.retention.ms"},
 		})
 	}
 	response, err := request.RequestWith(ctx, c.client)
@@ -128,6 +130,7 @@ func (t Topic) with(configs []kmsg.DescribeConfigsResponseResourceConfig) Topic 
 	} else if values["retention.ms"] != "" {
 		t.Retention = -1 // centuries
 	}
+	t.TombstoneRetention, _ = time.ParseDuration(values["delete.retention.ms"] + "ms")
 	t.Compacted = strings.Contains(values["cleanup.policy"], "compact")
 	if !strings.Contains(values["cleanup.policy"], "delete") {
 		t.Retention = -1

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -71,12 +72,15 @@ func (t *Table) capture() (write func() error, err error) {
 	switch {
 	case t.closed.Load():
 		return nil, ErrClosed
-	case t.broken != nil || !t.unsaved:
+	case t.broken != nil || !t.unsaved && time.Since(t.state.Time) < time.Minute:
 		return nil, t.broken
 	}
-	t.unsaved = false
+	t.unsaved, t.state.Time = false, time.Now().UTC()
 	memory, inMemory := t.store.(*memoryStore)
 	if !inMemory {
+		if t.broken = t.store.commit(&t.state); t.broken != nil {
+			return nil, t.broken
+		}
 		return func() error { return nil }, nil
 	}
 	captured := t.state
@@ -109,9 +113,9 @@ func (t *Table) writeChunks(captured *state, contents map[uint64][]byte) error {
 		t.savedSizes[c.Serial] = c.Size
 	}
 	return t.database.write(func(batch *pebble.Batch) {
-		for serial, size := range t.savedSizes {
+		for serial := range t.savedSizes {
 			if _, kept := contents[serial]; !kept {
-				_ = batch.DeleteSized(chunkKey(serial), uint32(max(size, 0)), nil)
+				_ = batch.Delete(chunkKey(serial), nil)
 				delete(t.savedSizes, serial)
 			}
 		}

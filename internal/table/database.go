@@ -50,7 +50,7 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 		// Pinned, because it is part of the checkpoint format.
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		DisableWAL:            true,
-		DisableTableStats:     onDisk,
+		DisableTableStats:     true,
 		MemTableSize:          8 << 20,
 		CacheSize:             1 << 20,
 		L0StopWritesThreshold: 1000,
@@ -83,7 +83,7 @@ func openDatabase(files vfs.FS, dir string, options *pebble.Options) (*database,
 	options.Logger = faultLogger{d}
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: d.fail,
-		DataCorruption:  func(info pebble.DataCorruptionInfo) { d.fail(info.Details) },
+		DataCorruption:  func(pebble.DataCorruptionInfo) {}, // whoever was reading gets the error
 	}
 	var err error
 	if d.lock, err = files.Lock(files.PathJoin(dir, "LOCK")); err != nil {

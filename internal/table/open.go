@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -26,6 +27,9 @@ type Options struct {
 	TopicID    [16]byte
 	// Ends are the topic's end offsets. A checkpoint that is past them is of another log.
 	Ends map[int32]int64
+	// MaxAge, if set, is how long the topic keeps a tombstone. A checkpoint that is older, and behind
+	// the topic, may hold rows whose deletes can no longer be read.
+	MaxAge time.Duration
 
 	// Dir is the table's own folder. A memory table that does not persist leaves it alone.
 	Dir             string
@@ -135,7 +139,7 @@ func (o Options) createCheckpoint() error {
 	if err != nil {
 		return err
 	}
-	if err = d.write((&state{OnDisk: o.OnDisk}).addTo); err == nil {
+	if err = d.write((&state{OnDisk: o.OnDisk, Time: time.Now().UTC()}).addTo); err == nil {
 		err = d.flush()
 	}
 	if err := errors.Join(err, d.close()); err != nil {
@@ -170,10 +174,8 @@ func (o Options) openCheckpoint(ctx context.Context) (_ *Table, err error) {
 	if err := t.load(ctx, o.newMemoryStore(t)); err != nil {
 		return nil, err
 	}
-	for partition, offset := range t.Offsets() {
-		if end := o.Ends[partition]; o.Ends != nil && offset > end {
-			return nil, unusable(fmt.Sprintf("is at offset %d of partition %d, but the topic ends at %d", offset, partition, end))
-		}
+	if err := o.checkOffsets(t.Offsets(), time.Since(t.state.Time)); err != nil {
+		return nil, err
 	}
 	if t.state.OnDisk != o.OnDisk {
 		if err := o.moveRows(ctx, t); err != nil {
@@ -187,6 +189,18 @@ func (o Options) openCheckpoint(ctx context.Context) (_ *Table, err error) {
 		return nil, err
 	}
 	return t, nil
+}
+
+func (o Options) checkOffsets(offsets map[int32]int64, age time.Duration) error {
+	for partition, end := range o.Ends {
+		switch offset := offsets[partition]; {
+		case offset > end:
+			return unusable(fmt.Sprintf("is at offset %d of partition %d, but the topic ends at %d", offset, partition, end))
+		case offset < end && len(offsets) > 0 && o.MaxAge > 0 && age > o.MaxAge:
+			return unusable(fmt.Sprintf("is older than the topic's delete.retention.ms (%s) and may have missed deletes", o.MaxAge))
+		}
+	}
+	return nil
 }
 
 // eraseOtherStorage removes what a change of storage has left, finished or not.

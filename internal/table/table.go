@@ -7,6 +7,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/garnish/garnish/internal/record"
 )
@@ -64,6 +65,8 @@ type editor func(key, body []byte) []byte
 // state is all that a table holds beside its rows. It is part of the checkpoint format.
 type state struct {
 	OnDisk bool `json:"on-disk"`
+	// Time is that of the checkpoint, to within a minute.
+	Time time.Time `json:"time"`
 	// Positions is indexed by the partitions of the table's topic.
 	Positions []position `json:"positions"`
 	Counts    Counts     `json:"counts"`
