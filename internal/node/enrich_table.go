@@ -1,0 +1,238 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/garnish/garnish/internal/record"
+	"github.com/garnish/garnish/internal/table"
+)
+
+func enrichTableKind() Kind {
+	return Kind{
+		Type: "enrich-table", Title: "Enrich from a table", Group: groupStateful, TakesInput: true,
+		Description: "Finds the row whose key equals the event's, and copies the row's entries into a map in the event. " +
+			"A path is `a.b`, `a[b]`, `a[\"b.c\"]` or `a[0]`; `$` is the whole value and `$key` the Kafka key. A tombstone passes unchanged.",
+		blank: func() Settings { return new(EnrichTable) },
+	}
+}
+
+// EnrichTable adds a row's entries to each event.
+type EnrichTable struct {
+	Table, DataType string
+	// EventKey is nil for the default: the first of usualKeys that the event has.
+	EventKey, DataKey                   []record.Path
+	EventMap, DataMap                   record.Path
+	Fields                              []string
+	EventPartitionKey, DataPartitionKey []record.Path
+	Match, OnConflict, OnMiss, Storage  string
+	MissWait, CheckpointInterval        time.Duration
+	Persist                             bool
+
+	usualKeys []record.Path
+}
+
+func (e *EnrichTable) fields() []field {
+	partitioned := &chosen{"data-type", "partitioned", &e.DataType}
+	return []field{
+		{name: "table", title: "Table", value: text(&e.Table, "table"), required: true,
+			about: "The id of a `table` node."},
+		{name: "data-type", title: "Data type", value: choice(&e.DataType, "replicated", "partitioned"), preset: "replicated",
+			about: "With `replicated`, every instance holds all the rows. With `partitioned`, each holds its share, and events move to it through an internal topic."},
+		{name: "event-key", title: "Event key", value: paths(&e.EventKey), otherwise: "the first present of Instance, InstanceName, ID",
+			about: "The path of the key in an event, or a list of paths for a composite key."},
+		{name: "data-key", title: "Data key", value: paths(&e.DataKey), preset: "key",
+			about: "The path of the key in a row, or a list of paths."},
+		{name: "event-map", title: "Event map", value: path(&e.EventMap), preset: "tags",
+			about: "Where the entries go. It is created on a hit if it is absent or null."},
+		{name: "data-map", title: "Data map", value: path(&e.DataMap), preset: "data",
+			about: "Where the entries come from. A row in which it is null deletes its key."},
+		{name: "fields", title: "Entries to keep", value: names(&e.Fields), otherwise: "all",
+			about: "The names of the entries to copy."},
+		{name: "event-partition-key", title: "Event partition key", value: paths(&e.EventPartitionKey), otherwise: "event-key", when: partitioned,
+			about: "The path, or paths, by which events are shared out."},
+		{name: "data-partition-key", title: "Data partition key", value: paths(&e.DataPartitionKey), otherwise: "data-key", when: partitioned,
+			about: "The path, or paths, by which rows are shared out. A row matches only if the partition keys are equal too."},
+		{name: "match", title: "Match", value: choice(&e.Match, table.MatchExact, table.MatchCIDR, table.MatchPrefix), preset: table.MatchExact,
+			about: "With `cidr` a row's key is a network, and with `prefix` the start of a text; the longest wins. Both need a replicated table in memory."},
+		{name: "on-conflict", title: "When the event has the entry", value: choice(&e.OnConflict, "overwrite", "keep"), preset: "overwrite",
+			about: "Whether the row's entry replaces the event's."},
+		{name: "on-miss", title: "When no row matches", value: choice(&e.OnMiss, "pass", "drop", "dead-letter"), preset: "pass",
+			about: "`pass` sends the event on unchanged, with the header `garnish-miss`."},
+		{name: "miss-wait", title: "Wait for a late row", value: durationOrOff(&e.MissWait), preset: 0,
+			about: "How long an event that has just arrived waits for its row. Waits overlap."},
+		{name: "persist", title: "Persist the rows", value: boolean(&e.Persist), preset: true,
+			about: "Checkpoints the rows in the data folder, so that a restart reads only the rest of the topic."},
+		{name: "checkpoint-interval", title: "Checkpoint interval", value: duration(&e.CheckpointInterval), preset: "10s",
+			about: "How often a checkpoint is written."},
+		{name: "storage", title: "Storage", value: choice(&e.Storage, "memory", "disk"), preset: "memory",
+			about: "`disk` is for tables that are larger than memory."},
+	}
+}
+
+func (e *EnrichTable) check(r *reader) {
+	if err := paths(&e.usualKeys).set(record.JSON(`["Instance","InstanceName","ID"]`)); err != nil {
+		panic(err)
+	}
+	if e.EventMap.InKey() {
+		r.add(r.node.Errorf("bad-value", "event-map", "entries cannot be added to the Kafka key; name a map in the value, or '$' for the value itself"))
+	}
+	if e.Match != table.MatchExact && (e.Crosses() || e.OnDisk() || len(e.DataKey) > 1) {
+		r.add(r.node.Errorf("bad-value", "match", "match: %s needs data-type: replicated, storage: memory and a key of one path", e.Match))
+	}
+	if e.Crosses() && !r.node.Has("event-partition-key") {
+		e.EventPartitionKey = e.EventKey
+	}
+	if e.Crosses() && !r.node.Has("data-partition-key") {
+		e.DataPartitionKey = e.DataKey
+	}
+	checkPaired(r, "event-key", e.EventKey, "data-key", e.DataKey)
+	if r.node.Has("event-partition-key") || r.node.Has("data-partition-key") {
+		checkPaired(r, "event-partition-key", e.EventPartitionKey, "data-partition-key", e.DataPartitionKey)
+	}
+}
+
+func checkPaired(r *reader, eventField string, event []record.Path, dataField string, data []record.Path) {
+	// A key that is left to its default is one path.
+	if a, b := max(len(event), 1), max(len(data), 1); a != b && r.sound(eventField, dataField) {
+		r.add(r.node.Errorf("bad-value", eventField,
+			"%s and %s have %d and %d paths, so no row could match; give both the same number", eventField, dataField, a, b))
+	}
+}
+
+// Rules says what a row is.
+func (e *EnrichTable) Rules() table.Rules {
+	return table.Rules{Key: e.DataKey, Map: e.DataMap, PartitionKey: e.DataPartitionKey, Fields: e.Fields, Match: e.Match}
+}
+
+// OnDisk reports whether the rows are kept on disk and not in memory.
+func (e *EnrichTable) OnDisk() bool { return e.Storage == "disk" }
+
+// DeadLetters reports whether the node itself may send a record to the dead-letter topic.
+func (e *EnrichTable) DeadLetters() bool { return e.OnMiss == "dead-letter" }
+
+// Crosses implements [Crossing].
+func (e *EnrichTable) Crosses() bool { return e.DataType == "partitioned" }
+
+// TopicPartitions implements [Crossing].
+func (*EnrichTable) TopicPartitions() int { return 0 }
+
+// Placement implements [Crossing].
+func (e *EnrichTable) Placement() string {
+	return "paths " + joinPaths(e.EventPartitionKey, record.Path.Canonical)
+}
+
+var errArrayEvent = errors.New("the event is an array; set split-arrays: true on its source to enrich each element")
+
+// Depart implements [Crossing]. An event with no partition key will miss wherever
+// it lands, so it goes by its Kafka key, as a tombstone does.
+func (e *EnrichTable) Depart(env *Env, rec *record.Record) ([]byte, error) {
+	if record.KindOf(rec.Value) == record.Array {
+		return nil, errArrayEvent
+	}
+	if partitionKey, ok := e.keyOf(&env.partitionKey, e.EventPartitionKey, rec); ok {
+		return slices.Clone(partitionKey), nil
+	}
+	return KeyText(rec.Key), nil
+}
+
+// Apply implements [Step].
+func (e *EnrichTable) Apply(ctx context.Context, env *Env, rec *record.Record) (Outcome, error) {
+	if rec.Value == nil {
+		return Outcome{}, nil
+	}
+	if record.KindOf(rec.Value) == record.Array {
+		return Outcome{}, errArrayEvent
+	}
+	key, ok := e.keyOf(&env.key, e.EventKey, rec)
+	var partitionKey []byte
+	if ok && e.Crosses() {
+		partitionKey, ok = e.keyOf(&env.partitionKey, e.EventPartitionKey, rec)
+	}
+	if !ok {
+		return e.miss(env, rec, key)
+	}
+	entries, found, err := env.Outside.Find(ctx, env.Use, key, partitionKey)
+	if err != nil {
+		return Outcome{}, &Stop{Err: err}
+	}
+	if !found {
+		return e.miss(env, rec, key)
+	}
+	value, err := e.EventMap.Merge(rec.Value, entries, e.OnConflict == "overwrite")
+	if err != nil {
+		return Outcome{}, fmt.Errorf("event-map: %w", err)
+	}
+	rec.Value = value
+	setMark(rec, MissHeader, env.Node, false)
+	return Outcome{Hit: true}, nil
+}
+
+// keyOf builds a key in scratch. It is nil only if the event has none: "" is a key.
+func (e *EnrichTable) keyOf(scratch *[]byte, paths []record.Path, rec *record.Record) (key []byte, ok bool) {
+	if *scratch == nil {
+		*scratch = make([]byte, 0, 64)
+	}
+	if paths != nil {
+		key, ok = table.AppendKey((*scratch)[:0], paths, rec)
+	}
+	for i := 0; paths == nil && !ok && i < len(e.usualKeys); i++ {
+		key, ok = table.AppendKey((*scratch)[:0], e.usualKeys[i:i+1], rec)
+	}
+	if !ok {
+		return nil, false
+	}
+	*scratch = key
+	return key, true
+}
+
+func (e *EnrichTable) miss(env *Env, rec *record.Record, key []byte) (Outcome, error) {
+	env.Outside.Missed(env.Use, key)
+	switch e.OnMiss {
+	case "drop":
+		return Outcome{Miss: true, Dropped: true}, nil
+	case "dead-letter":
+		return Outcome{Miss: true}, &DeadLetter{Err: errors.New(e.ExplainMiss(key, rec))}
+	default:
+		setMark(rec, MissHeader, env.Node, true)
+		return Outcome{Miss: true}, nil
+	}
+}
+
+// ExplainMiss says in words why an event found no row. key is as [Outside.Missed] got it.
+func (e *EnrichTable) ExplainMiss(key []byte, rec *record.Record) string {
+	if key == nil {
+		return "the event has no key at " + e.showPaths(e.EventKey)
+	}
+	tried := fmt.Sprintf("no row in table '%s' for the key '%s'", e.Table, table.ShowKey(key))
+	if !e.Crosses() {
+		return tried
+	}
+	switch partitionKey, ok := e.keyOf(new([]byte), e.EventPartitionKey, rec); {
+	case !ok:
+		return fmt.Sprintf("the event with the key '%s' has no partition key at %s", table.ShowKey(key), e.showPaths(e.EventPartitionKey))
+	case slices.Equal(partitionKey, key):
+		return tried
+	default:
+		return fmt.Sprintf("%s and the partition key '%s'", tried, table.ShowKey(partitionKey))
+	}
+}
+
+func (e *EnrichTable) showPaths(paths []record.Path) string {
+	if paths == nil {
+		return "any of " + joinPaths(e.usualKeys, record.Path.String)
+	}
+	return joinPaths(paths, record.Path.String)
+}
+
+func joinPaths(paths []record.Path, spell func(record.Path) string) string {
+	spelled := make([]string, len(paths))
+	for i, p := range paths {
+		spelled[i] = spell(p)
+	}
+	return strings.Join(spelled, ", ")
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/garnish/garnish/internal/design"
+	"github.com/garnish/garnish/internal/node"
+	"github.com/garnish/garnish/internal/problem"
+	"github.com/garnish/garnish/internal/serde"
+)
+
+// Compile makes a design ready to run; it connects to nothing. The plan is nil if
+// there is an error among the problems. They are only those that the design has on
+// its own: [Check] adds the ones that depend on the configuration.
+func Compile(d *design.Design, registry *serde.Registry) (*Plan, []problem.Problem) {
+	g := buildGraph(d)
+	if registry == nil {
+		g.refuseRegistrySerdes()
+	}
+	if problem.HasErrors(g.problems) {
+		return nil, g.sortedProblems()
+	}
+	p := g.compile(func(name, subject string) (serde.Serde, error) { return serde.New(name, registry, subject) })
+	if problem.HasErrors(g.problems) {
+		return nil, g.sortedProblems()
+	}
+	return p, g.sortedProblems()
+}
+
+// Draft compiles a design for the preview. JSON stands in for the formats that need
+// a registry, and there is always a plan: records stop at a node that has an error.
+func Draft(d *design.Design) (*Plan, []problem.Problem) {
+	g := buildGraph(d)
+	p := g.compile(func(name, _ string) (serde.Serde, error) {
+		if serde.NeedsRegistry(name) {
+			name = "json"
+		}
+		return serde.New(name, nil, "")
+	})
+	return p, g.sortedProblems()
+}
+
+type serdeMaker func(name, subject string) (serde.Serde, error)
+
+func (g *graph) compile(newSerde serdeMaker) *Plan {
+	p := &Plan{
+		Name: g.design.Name, Group: GroupOf(g.design.Name), Properties: g.design.Properties,
+		Stages: g.stages, DeadLetterTopic: g.deadLetterTopic(),
+		onError: g.design.OnError, vertices: g.vertices,
+	}
+	for _, v := range g.vertices {
+		p.Nodes = append(p.Nodes, NodeInfo{ID: v.ID, Type: v.Type})
+		g.makeSerdes(v, newSerde)
+	}
+	for _, v := range g.vertices {
+		if v.broken {
+			continue
+		}
+		switch s := v.Settings.(type) {
+		case *node.EnrichService:
+			p.addService(v, s)
+		case *node.EnrichTable:
+			p.addTable(v, s, g.byID[s.Table])
+		case *node.Sink:
+			if !slices.Contains(p.SinkTopics, s.Topic) {
+				p.SinkTopics = append(p.SinkTopics, s.Topic)
+			}
+		}
+	}
+	return p
+}
+
+// serdeNames gives the formats of a node that reads or writes a topic.
+func (v *vertex) serdeNames() (key, value string, ok bool) {
+	switch s := v.Settings.(type) {
+	case *node.Source:
+		return s.KeySerde, s.ValueSerde, true
+	case *node.Table:
+		return s.KeySerde, s.ValueSerde, true
+	case *node.Sink:
+		return s.KeySerde, s.ValueSerde, true
+	default:
+		return "", "", false
+	}
+}
+
+func (g *graph) makeSerdes(v *vertex, newSerde serdeMaker) {
+	key, value, ok := v.serdeNames()
+	if !ok {
+		return
+	}
+	subject := v.topic() + "-value"
+	if sink, ok := v.Settings.(*node.Sink); ok {
+		subject = sink.Subject
+	}
+	var err error
+	if v.keySerde, err = newSerde(key, v.topic()+"-key"); err != nil {
+		g.report(v, v.Errorf("bad-value", "key-serde", "%v", err))
+	}
+	if v.valueSerde, err = newSerde(value, subject); err != nil {
+		g.report(v, v.Errorf("bad-value", "value-serde", "%v", err))
+	}
+}
+
+func (g *graph) refuseRegistrySerdes() {
+	const message = "%s needs a schema registry; set garnish.schema-registry.url in the configuration"
+	for _, v := range g.vertices {
+		key, value, _ := v.serdeNames()
+		if serde.NeedsRegistry(key) {
+			g.report(v, v.Errorf("registry-required", "key-serde", message, key))
+		}
+		if serde.NeedsRegistry(value) {
+			g.report(v, v.Errorf("registry-required", "value-serde", message, value))
+		}
+	}
+}
+
+func (p *Plan) addService(v *vertex, s *node.EnrichService) {
+	v.use = len(p.Services)
+	p.Services = append(p.Services, ServiceUse{Node: v.ID, Service: s.Service, Concurrency: s.Concurrency, Options: s.CallOptions()})
+	for _, stage := range v.runsIn() {
+		stage.Waits = true
+	}
+}
+
+func (p *Plan) addTable(v *vertex, s *node.EnrichTable, rows *vertex) {
+	key, value, _ := rows.serdeNames()
+	v.use = len(p.Tables)
+	p.Tables = append(p.Tables, TableUse{
+		Node: v.ID, Topic: rows.topic(), Table: rows.ID, Rules: s.Rules(),
+		KeySerde: rows.keySerde, ValueSerde: rows.valueSerde, SerdeNames: key + "," + value,
+		Persist: s.Persist, OnDisk: s.OnDisk(), CheckpointInterval: s.CheckpointInterval, MissWait: s.MissWait,
+		Stage: v.starts,
+	})
+	for _, stage := range v.runsIn() {
+		stage.Tables = append(stage.Tables, v.use)
+		stage.Waits = stage.Waits || s.MissWait > 0
+	}
+}

@@ -1,0 +1,120 @@
+package plan
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unique"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/garnish/garnish/internal/node"
+	"github.com/garnish/garnish/internal/record"
+)
+
+// A record on an internal topic has the original key's bytes, the value as JSON
+// and the user's headers, so any Kafka tool can read it and the value is never
+// copied. One more header comes last and holds the rest of what must cross:
+//
+//	format     1 byte
+//	flags      1 byte
+//	keying     8 bytes, Stage.Keying
+//	partition  4 bytes ┐ big-endian: where and when the record entered the stream.
+//	offset     8 bytes │ The timestamp is here as well, since a topic
+//	timestamp  8 bytes ┘ with LogAppendTime would replace the record's own.
+//	topic      1 byte of length, then the name
+//	key        the rest: the decoded or computed key as JSON, if there is one
+//
+// It is found by its place, so a user's header of the same name does no harm.
+const (
+	envelopeHeader = "garnish-envelope"
+	envelopeFormat = 1
+	keyingLength   = 8
+	flagComputed   = 1 << 0
+
+	atFlags       = 1
+	atKeying      = 2
+	atPartition   = atKeying + keyingLength
+	atOffset      = atPartition + 4
+	atTimestamp   = atOffset + 8
+	atTopicLength = atTimestamp + 8
+	atTopic       = atTopicLength + 1
+)
+
+//nolint:gosec // Signed numbers cross as their bits, and a topic's name has at most 249 bytes.
+func sealEnvelope(rec *record.Record, keying string) record.Headers {
+	var flags byte
+	if rec.Key.Computed {
+		flags |= flagComputed
+	}
+	e := make([]byte, 0, atTopic+len(rec.Topic)+len(rec.Key.Decoded))
+	e = append(append(e, envelopeFormat, flags), keying...)
+	e = binary.BigEndian.AppendUint32(e, uint32(rec.Partition))
+	e = binary.BigEndian.AppendUint64(e, uint64(rec.Offset))
+	e = binary.BigEndian.AppendUint64(e, uint64(rec.Timestamp.UnixMilli()))
+	e = append(append(e, byte(len(rec.Topic))), rec.Topic...)
+	return rec.Headers.With(envelopeHeader, append(e, rec.Key.Decoded...))
+}
+
+var errNoEnvelope = errors.New("the record on the internal topic was not written by Garnish")
+
+func findEnvelope(in *kgo.Record) ([]byte, error) {
+	if len(in.Headers) == 0 {
+		return nil, errNoEnvelope
+	}
+	last := in.Headers[len(in.Headers)-1]
+	switch e := last.Value; {
+	case last.Key != envelopeHeader || len(e) == 0:
+		return nil, errNoEnvelope
+	case e[0] > envelopeFormat:
+		return nil, &node.Stop{Err: fmt.Errorf(
+			"the record on the internal topic has format %d, and this Garnish reads up to %d; upgrade Garnish", e[0], envelopeFormat)}
+	case len(e) < atTopic || len(e) < atTopic+int(e[atTopicLength]):
+		return nil, errNoEnvelope
+	default:
+		return e, nil
+	}
+}
+
+// openEnvelope restores the record that was sealed. On an error it leaves rec alone.
+//
+//nolint:gosec // Signed numbers cross as their bits.
+func openEnvelope(in *kgo.Record, rec *record.Record) error {
+	e, err := findEnvelope(in)
+	if err != nil {
+		return err
+	}
+	atKey := atTopic + int(e[atTopicLength])
+	key := record.Key{Raw: in.Key, Computed: e[atFlags]&flagComputed != 0}
+	if len(e) > atKey {
+		key.Decoded = e[atKey:]
+	}
+	for _, text := range [...]record.JSON{key.Decoded, in.Value} {
+		if text == nil {
+			continue
+		}
+		if err := record.Validate(text); err != nil {
+			return fmt.Errorf("the record on the internal topic is damaged: %w", err)
+		}
+	}
+	*rec = record.Record{
+		Key: key, Value: in.Value, Headers: slices.Clip(in.Headers[:len(in.Headers)-1]),
+		Timestamp: time.UnixMilli(int64(binary.BigEndian.Uint64(e[atTimestamp:]))),
+		Topic:     unique.Make(string(e[atTopic:atKey])).Value(),
+		Partition: int32(binary.BigEndian.Uint32(e[atPartition:])),
+		Offset:    int64(binary.BigEndian.Uint64(e[atOffset:])),
+	}
+	return nil
+}
+
+// KeyingOf gives the [Stage.Keying] under which a record was written to an
+// internal topic, or "" if it has none that this version can read.
+func KeyingOf(in *kgo.Record) string {
+	e, err := findEnvelope(in)
+	if err != nil {
+		return ""
+	}
+	return string(e[atKeying:atPartition])
+}

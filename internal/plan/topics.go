@@ -1,0 +1,80 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/garnish/garnish/internal/design"
+	"github.com/garnish/garnish/internal/node"
+	"github.com/garnish/garnish/internal/problem"
+)
+
+const internalSuffix = "-repartition"
+
+// GroupOf names the consumer group of a stream.
+func GroupOf(stream string) string { return "garnish-" + stream }
+
+// InternalTopic names the topic that a stream's node moves records through.
+func InternalTopic(stream, node string) string {
+	return GroupOf(stream) + "-" + node + internalSuffix
+}
+
+// IsOwnTopic reports whether a name is one that Garnish keeps for itself: an
+// internal topic's, or a console's.
+func IsOwnTopic(name string) bool {
+	return strings.HasPrefix(name, "_garnish-") ||
+		strings.HasPrefix(name, "garnish-") && strings.HasSuffix(name, internalSuffix)
+}
+
+const ownTopicMessage = "'%s' is named like Garnish's own topics (garnish-…-repartition and _garnish-…); choose another name"
+
+// topic gives the user's topic that a node reads or writes, if it has one.
+func (v *vertex) topic() string {
+	switch s := v.Settings.(type) {
+	case *node.Source:
+		return s.Topic
+	case *node.Table:
+		return s.Topic
+	case *node.Sink:
+		return s.Topic
+	default:
+		return ""
+	}
+}
+
+// deadLetterTopic is empty if nothing can go there.
+func (g *graph) deadLetterTopic() string {
+	sendsThere := func(v *vertex) bool {
+		sender, ok := v.Settings.(interface{ DeadLetters() bool })
+		return ok && sender.DeadLetters()
+	}
+	if g.design.OnError == design.OnErrorDeadLetter || slices.ContainsFunc(g.vertices, sendsThere) {
+		return g.design.DeadLetterTopic
+	}
+	return ""
+}
+
+func (g *graph) checkTopics() {
+	deadLetters := g.deadLetterTopic()
+	if IsOwnTopic(deadLetters) {
+		g.reportDesign("bad-value", "dead-letter-topic", ownTopicMessage, deadLetters)
+	}
+	for _, v := range g.vertices {
+		switch topic := v.topic(); {
+		case IsOwnTopic(topic):
+			g.report(v, v.Errorf("bad-value", "topic", ownTopicMessage, topic))
+		case topic != "" && topic == deadLetters && is[*node.Source](v):
+			g.report(v, v.Errorf("cycle", "topic",
+				"'%s' is this design's own dead-letter topic, so a bad record would go round for ever; set another dead-letter-topic", topic))
+		}
+	}
+}
+
+// reportDesign adds an error about a field outside the nodes.
+func (g *graph) reportDesign(code, field, format string, args ...any) {
+	line, column := g.design.Locate("/" + field)
+	g.problems = append(g.problems, problem.Problem{
+		Severity: problem.Error, Code: code, Field: field, Message: fmt.Sprintf(format, args...), Line: line, Column: column,
+	})
+}

@@ -1,0 +1,88 @@
+package preview
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/garnish/garnish/internal/node"
+	"github.com/garnish/garnish/internal/plan"
+	"github.com/garnish/garnish/internal/record"
+	"github.com/garnish/garnish/internal/service"
+	"github.com/garnish/garnish/internal/table"
+)
+
+// standIn is the preview's node.Outside: simulated answers, and tables made of
+// samples. It also writes the notes, so that the nodes need no code for previewing.
+type standIn struct{ *run }
+
+func (s standIn) current() (*plan.Visit, *Step) {
+	last := len(s.walk.Visits) - 1
+	return &s.walk.Visits[last], s.walk.step(last)
+}
+
+func (s standIn) note(text string) {
+	_, step := s.current()
+	step.Notes = append(step.Notes, text)
+}
+
+// anywhere lets the rules for a path apply to a service that is not declared. Nothing calls it.
+const anywhere = "http://service.invalid"
+
+func (s standIn) Ask(_ context.Context, use int, request service.Request) (service.Answer, error) {
+	id, name := s.plan.Services[use].Node, s.plan.Services[use].Service
+	visit, step := s.current()
+	settings, _ := s.plan.Settings(visit.Node).(*node.EnrichService)
+
+	declared, known := s.options.Services.Find(name)
+	step.Request = &Request{Method: declared.Method, Path: request.Path, Body: request.Body}
+	if declared.Method == http.MethodGet {
+		step.Request.Body = nil
+	}
+	if !known {
+		declared = service.Declare(name, anywhere)
+	}
+	if err := declared.CheckPath(request.Path); err != nil {
+		return service.Answer{}, err
+	}
+	if status, simulated := s.options.Statuses[id]; simulated {
+		if notFound, err := service.Simulate(declared, status); notFound || err != nil {
+			s.noteStatus(status, settings, err)
+			return service.Answer{NotFound: notFound}, err
+		}
+	}
+	answer, replaced := s.options.Answers[id]
+	if !replaced {
+		answer = settings.SimulatedAnswer
+	}
+	if answer == nil {
+		s.note("no simulated answer")
+		return service.Answer{NotFound: true}, nil
+	}
+	s.note("simulated answer")
+	return service.Answer{Body: record.Compact(answer)}, nil
+}
+
+func (s standIn) noteStatus(status int, settings *node.EnrichService, err error) {
+	s.note(fmt.Sprintf("simulated status %d", status))
+	failure, failed := errors.AsType[*service.Failure](err)
+	if failed && failure.Outage && settings.CallOptions().WaitOutOutage {
+		s.note("a stream would wait while the service is down; this is what a record gets that fails while others succeed")
+	}
+	if failed && settings.FallbackAnswer != nil {
+		s.note("fallback answer")
+	}
+}
+
+func (s standIn) Find(_ context.Context, use int, key, partitionKey []byte) (record.JSON, bool, error) {
+	_, step := s.current()
+	step.KeyTried = new(table.ShowKey(key))
+	return s.tables[use].Find(key, partitionKey)
+}
+
+func (s standIn) Missed(_ int, key []byte) {
+	visit, _ := s.current()
+	settings, _ := s.plan.Settings(visit.Node).(*node.EnrichTable)
+	s.note(settings.ExplainMiss(key, &visit.Input))
+}
