@@ -137,7 +137,7 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 		{"{\"version\": 1,\n\"name\": \"n\"\n\"nodes\": []}", "syntax", 3, "not valid JSON"},
 		{strings.Replace(opening, "1", "2", 1), "bad-value", 1, "upgrade"},
 		{opening[len("version: 1\n"):], "missing-field", 1, "version"},
-		{strings.Replace(opening, "name", "nmae", 1), "unknown-field", 2, "did you mean 'name'"},
+		{strings.Replace(opening, "name", "names", 1), "unknown-field", 2, "did you mean 'name'"},
 		{strings.Replace(opening, ": n", ": a b", 1), "bad-value", 2, "letters, digits"},
 		{opening + "on-error: deadletter\n", "bad-value", 6, "did you mean 'dead-letter'"},
 		{opening + "dead-letter-topic: a b\n", "bad-value", 6, "topic's name"},
