@@ -21,6 +21,8 @@ const (
 // errReported ends a command with status 1 when it has already printed why.
 var errReported = errors.New("the failure has been reported")
 
+var errInterrupted = errors.New("interrupted")
+
 // usageError is wrong usage that only a running command can see. It gives status 2.
 type usageError struct{ error }
 
@@ -87,6 +89,7 @@ Exit status: 0 done, 1 refused or failed, 2 wrong usage.`,
 	root.PersistentFlags().StringVar(&env.configFile, "config", "",
 		"read settings from `FILE` (default: application.properties, if there is one)")
 	root.AddCommand(
+		newTailCommand(env),
 		newVersionCommand(env),
 	)
 	return root

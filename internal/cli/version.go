@@ -12,7 +12,7 @@ func newVersionCommand(env *environment) *cobra.Command {
 		Use:     "version",
 		Short:   "Print the version",
 		Example: "  garnish version",
-		Args:    cobra.NoArgs,
+		Args:    exactly(),
 		RunE: func(*cobra.Command, []string) error {
 			_, err := fmt.Fprintln(env.stdout, "garnish", env.version)
 			return err
