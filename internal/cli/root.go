@@ -89,7 +89,11 @@ Exit status: 0 done, 1 refused or failed, 2 wrong usage.`,
 	root.PersistentFlags().StringVar(&env.configFile, "config", "",
 		"read settings from `FILE` (default: application.properties, if there is one)")
 	root.AddCommand(
+		newCheckCommand(env),
+		newPreviewCommand(env),
+		newTestCommand(env),
 		newTailCommand(env),
+		newSchemaCommand(env),
 		newVersionCommand(env),
 	)
 	return root
