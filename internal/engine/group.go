@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/garnish/garnish/internal/plan"
+)
+
+var errEvicted = retryError{error: errors.New("the consumer group dropped this instance")}
+
+func (s *session) groupOptions() []kgo.Opt {
+	properties := s.plan.Properties
+	return []kgo.Opt{
+		kgo.WithContext(s.alive),
+		kgo.ConsumerGroup(s.plan.Group),
+		kgo.ConsumeTopics(stageTopics(s.plan)...),
+		kgo.InstanceID(s.home.identity),
+		kgo.Balancers(newTopicBalancer()),
+		kgo.SessionTimeout(properties.SessionTimeout),
+		kgo.HeartbeatInterval(min(3*time.Second, properties.SessionTimeout/3)),
+		kgo.RebalanceTimeout(properties.MaxPollInterval),
+		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
+		kgo.DisableAutoCommit(),
+		kgo.BlockRebalanceOnPoll(),
+		kgo.OnPartitionsAssigned(s.assigned),
+		kgo.OnOffsetsFetched(s.offsetsFetched),
+		kgo.OnPartitionsRevoked(s.revoked),
+		kgo.OnPartitionsLost(s.lost),
+	}
+}
+
+func stageTopics(p *plan.Plan) []string {
+	topics := make([]string, len(p.Stages))
+	for i, stage := range p.Stages {
+		topics[i] = stage.Topic
+	}
+	return topics
+}
+
+// leaveGroup removes the member with this instance's identity, if there is one. Joining afresh,
+// instead of taking that member's place, always brings a rebalance, so no partition that it was
+// handing over when it died is left without an owner.
+func (s *Stream) leaveGroup(ctx context.Context) error {
+	_, err := s.options.Cluster.Admin().LeaveGroup(ctx, kadm.LeaveGroup(s.plan.Group).InstanceIDs(s.home.identity))
+	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.GroupIDNotFound) {
+		return nil
+	}
+	return s.options.Cluster.ExplainGroup(err, s.plan.Group)
+}
+
+func (s *session) assigned(_ context.Context, client *kgo.Client, gained map[string][]int32) {
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	// Under a new member id, others may have worked on the partitions that this one kept.
+	member, _ := client.GroupMetadata()
+	if s.member != "" && s.member != member {
+		s.abort(errEvicted)
+	}
+	if s.stopping || s.alive.Err() != nil {
+		return
+	}
+	s.member = member
+	var fresh []*lane
+	for _, stage := range s.plan.Stages {
+		for _, id := range gained[stage.Topic] {
+			l := newLane(s, stage, id)
+			s.lanes[l.partition] = l
+			fresh = append(fresh, l)
+		}
+	}
+	s.spreadThreads()
+	s.shareTables(s.assignmentLocked())
+	for _, l := range fresh {
+		s.spawn(l.run)
+	}
+	if len(fresh) > 0 {
+		s.log.Info("partitions assigned", "partitions", s.assignmentLocked())
+	}
+}
+
+func (s *session) offsetsFetched(_ context.Context, _ *kgo.Client, response *kmsg.OffsetFetchResponse) error {
+	for _, topic := range response.Topics {
+		for _, committed := range topic.Partitions {
+			if l := s.lane(partition{topic.Topic, committed.Partition}); l != nil {
+				l.expected.Store(committed.Offset)
+			}
+		}
+	}
+	return nil
+}
+
+// revoked hands partitions over: their calls in flight finish, and what is finished is committed.
+// The tables keep their share until the assignment that always follows.
+func (s *session) revoked(_ context.Context, _ *kgo.Client, taken map[string][]int32) {
+	var lanes []*lane
+	for topic, ids := range taken {
+		for _, id := range ids {
+			if l := s.lane(partition{topic, id}); l != nil {
+				lanes = append(lanes, l)
+			}
+		}
+	}
+	if len(lanes) == 0 {
+		return
+	}
+	drain(lanes, s.plan.Properties.MaxPollInterval*4/5)
+	s.writer.commit()
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	for _, l := range lanes {
+		delete(s.lanes, l.partition)
+	}
+	s.spreadThreads()
+	if !s.stopping {
+		s.log.Info("partitions handed over", "partitions", taken)
+	}
+}
+
+// lost stops all commits at once. The poller, which gets the cause, decides what follows.
+func (s *session) lost(_ context.Context, _ *kgo.Client, taken map[string][]int32) {
+	if len(taken) > 0 {
+		s.abort(errEvicted)
+	}
+}
+
+func (s *session) lane(p partition) *lane {
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	return s.lanes[p]
+}
+
+func (s *session) sortedLanes() []*lane {
+	return slices.SortedFunc(maps.Values(s.lanes), func(a, b *lane) int {
+		return cmp.Or(cmp.Compare(a.topic, b.topic), cmp.Compare(a.id, b.id))
+	})
+}
+
+func (s *session) assignment() (partitions map[string][]int32, joined bool) {
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	return s.assignmentLocked(), s.member != ""
+}
+
+func (s *session) assignmentLocked() map[string][]int32 {
+	partitions := map[string][]int32{}
+	for _, l := range s.sortedLanes() {
+		partitions[l.topic] = append(partitions[l.topic], l.id)
+	}
+	return partitions
+}
+
+// generation returns what a commit must show to the group, unless this session is no longer in it.
+func (s *session) generation() (member string, generation int32, err error) {
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	if member, generation = s.consumer.GroupMetadata(); member != s.member {
+		return "", 0, errEvicted
+	}
+	return member, generation, context.Cause(s.alive)
+}

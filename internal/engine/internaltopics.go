@@ -1,0 +1,227 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/garnish/garnish/internal/kafka"
+	"github.com/garnish/garnish/internal/plan"
+)
+
+// ErrUnprocessed is the refusal to change an internal topic that still holds records.
+var ErrUnprocessed = errors.New("it still holds unprocessed records; run the earlier design until it has caught up (garnish run --until-end), then change it")
+
+// internalTopicsOf finds a stream's internal topics among those that its group has offsets for.
+// The names alone would not do: stream 'a' with node 'b-c' spells like stream 'a-b' with node 'c'.
+func internalTopicsOf(ctx context.Context, cluster *kafka.Cluster, group string) (map[string]kafka.Topic, error) {
+	committed, err := committedOffsets(ctx, cluster, group)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(committed.topics())), func(name string) bool {
+		return !strings.HasPrefix(name, group+"-") || !strings.HasSuffix(name, "-repartition")
+	})
+	if len(names) == 0 {
+		return map[string]kafka.Topic{}, nil
+	}
+	return cluster.Describe(ctx, names...)
+}
+
+// CheckInternalTopics refuses, with ErrUnprocessed, a plan that would remove, re-key or resize an
+// internal topic that holds unprocessed records.
+func CheckInternalTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Plan) error {
+	_, err := outdatedTopics(ctx, cluster, p)
+	return err
+}
+
+// outdatedTopics returns the internal topics that the plan removes or resizes.
+func outdatedTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Plan) ([]string, error) {
+	topics, err := internalTopicsOf(ctx, cluster, p.Group)
+	if err != nil {
+		return nil, err
+	}
+	var outdated []string
+	for _, name := range slices.Sorted(maps.Keys(topics)) {
+		keying, pending, err := pendingKeying(ctx, cluster, p.Group, name)
+		if err != nil {
+			return nil, err
+		}
+		var change string
+		switch i := slices.Index(stageTopics(p), name); {
+		case i < 0:
+			change = "remove"
+		case p.Stages[i].Partitions > 0 && p.Stages[i].Partitions != topics[name].Partitions:
+			change = "resize"
+		case pending && keying != p.Stages[i].Keying:
+			change = "re-key"
+		default:
+			continue
+		}
+		if pending {
+			return nil, fmt.Errorf("this design would %s the internal topic '%s', but %w", change, name, ErrUnprocessed)
+		}
+		outdated = append(outdated, name)
+	}
+	return outdated, nil
+}
+
+// pendingKeying reports whether an internal topic holds an unprocessed record, and how that was keyed.
+func pendingKeying(ctx context.Context, cluster *kafka.Cluster, group, topic string) (keying string, pending bool, err error) {
+	from, err := positions(ctx, cluster, group, topic)
+	if err != nil {
+		return "", false, err
+	}
+	ends, err := listOffsets(ctx, cluster.Admin().ListCommittedOffsets, topic)
+	if err != nil {
+		return "", false, err
+	}
+	left, err := unprocessed(ctx, cluster, from, ends)
+	if err != nil || len(left) == 0 {
+		return "", false, err
+	}
+	start := map[int32]int64{}
+	for p, offset := range from {
+		start[p.id] = offset
+	}
+	reader, err := cluster.NewReader(ctx, topic, start)
+	if err != nil {
+		return "", false, err
+	}
+	defer reader.Close()
+	for !reader.CaughtUp() {
+		records, err := reader.Poll(ctx)
+		if err != nil {
+			return "", false, err
+		}
+		if len(records) > 0 {
+			return plan.KeyingOf(records[0]), true, nil
+		}
+	}
+	return "", false, nil
+}
+
+// retireInternalTopics deletes the drained internal topics that the plan removes or resizes.
+func (s *Stream) retireInternalTopics(ctx context.Context) error {
+	cluster := s.options.Cluster
+	outdated, err := outdatedTopics(ctx, cluster, s.plan)
+	if err != nil || len(outdated) == 0 {
+		return err
+	}
+	members, err := countMembers(ctx, cluster, s.plan.Group)
+	if err != nil {
+		return err
+	}
+	if members > 0 {
+		return othersRunning(s.plan.Group)
+	}
+	// Kafka forgets a deleted topic's offsets only in time, and its successor must not start from them.
+	partitions, err := listOffsets(ctx, cluster.Admin().ListStartOffsets, outdated...)
+	if err != nil {
+		return err
+	}
+	var stale kadm.TopicsSet
+	for p := range partitions {
+		stale.Add(p.topic, p.id)
+	}
+	if _, err := cluster.Admin().DeleteOffsets(ctx, s.plan.Group, stale); err != nil {
+		return cluster.ExplainGroup(err, s.plan.Group)
+	}
+	s.log.Info("deleting the internal topics that the design has removed or resized", "topics", outdated)
+	return deleteTopics(ctx, cluster, outdated)
+}
+
+// deleteTopics returns once the cluster no longer lists the topics.
+func deleteTopics(ctx context.Context, cluster *kafka.Cluster, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	responses, err := cluster.Admin().DeleteTopics(ctx, names...)
+	if err != nil {
+		return cluster.Explain(err)
+	}
+	for name, response := range responses {
+		if response.Err != nil && !errors.Is(response.Err, kerr.UnknownTopicOrPartition) {
+			return cluster.ExplainTopic(response.Err, name)
+		}
+	}
+	for {
+		left, err := cluster.Describe(ctx, names...)
+		if err != nil || len(left) == 0 {
+			return err
+		}
+		sleep(ctx, 50*time.Millisecond)
+	}
+}
+
+// trimInternalTopics deletes the committed records of this instance's internal partitions.
+func (s *session) trimInternalTopics(ctx context.Context) {
+	if !slices.ContainsFunc(s.plan.Stages, func(stage *plan.Stage) bool { return stage.Internal }) {
+		return
+	}
+	committed, err := committedOffsets(ctx, s.options.Cluster, s.plan.Group)
+	var trim kadm.Offsets
+	for p, offset := range committed {
+		if l := s.lane(p); l != nil && l.stage.Internal && offset > l.trimmed {
+			trim.AddOffset(p.topic, p.id, offset, -1)
+			l.trimmed = offset
+		}
+	}
+	if err != nil || len(trim) == 0 {
+		return
+	}
+	responses, err := s.options.Cluster.Admin().DeleteRecords(ctx, trim)
+	if err == nil {
+		err = responses.Error()
+	}
+	if err != nil && ctx.Err() == nil && !kafka.IsOutage(err) {
+		s.warn(fmt.Sprintf("the internal topics grow, since processed records cannot be deleted: %v", s.options.Cluster.Explain(err)))
+	}
+}
+
+func countMembers(ctx context.Context, cluster *kafka.Cluster, group string) (int, error) {
+	groups, err := cluster.Admin().DescribeGroups(ctx, group)
+	if err == nil {
+		err = groups[group].Err
+	}
+	if errors.Is(err, kerr.GroupIDNotFound) {
+		return 0, nil
+	}
+	return len(groups[group].Members), cluster.ExplainGroup(err, group)
+}
+
+// AwaitNoMembers waits until every instance of the named stream has left its group.
+func AwaitNoMembers(ctx context.Context, cluster *kafka.Cluster, name string) error {
+	for {
+		members, err := countMembers(ctx, cluster, plan.GroupOf(name))
+		if err != nil || members == 0 {
+			return err
+		}
+		if !sleep(ctx, 100*time.Millisecond) {
+			return fmt.Errorf("group '%s' still has %d members: %w", plan.GroupOf(name), members, ctx.Err())
+		}
+	}
+}
+
+// EraseTopics deletes the named stream's internal topics and its group, which must have no members.
+func EraseTopics(ctx context.Context, cluster *kafka.Cluster, name string) error {
+	group := plan.GroupOf(name)
+	topics, err := internalTopicsOf(ctx, cluster, group)
+	if err != nil {
+		return err
+	}
+	if err := deleteTopics(ctx, cluster, slices.Collect(maps.Keys(topics))); err != nil {
+		return err
+	}
+	if _, err := cluster.Admin().DeleteGroup(ctx, group); !errors.Is(err, kerr.GroupIDNotFound) {
+		return cluster.ExplainGroup(err, group)
+	}
+	return nil
+}

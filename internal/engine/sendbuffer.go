@@ -1,0 +1,36 @@
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+)
+
+// sendBufferLimit bounds the outputs that Kafka has not acknowledged yet.
+const sendBufferLimit = 8 << 20
+
+// sendBuffer holds lanes back while the limit is passed. The client's own limit would block a lane
+// inside the writer's gate, and refuses any record that is larger than it.
+type sendBuffer struct {
+	bytes atomic.Int64
+	freed chan struct{}
+}
+
+func (b *sendBuffer) acquire(ctx context.Context, bytes int64) {
+	waited := false
+	for b.bytes.Load() >= sendBufferLimit && ctx.Err() == nil {
+		waited = true
+		select {
+		case <-b.freed:
+		case <-ctx.Done():
+		}
+	}
+	if b.bytes.Add(bytes) < sendBufferLimit && waited {
+		wake(b.freed) // for the next lane in line
+	}
+}
+
+func (b *sendBuffer) release(bytes int64) {
+	if left := b.bytes.Add(-bytes); left < sendBufferLimit && left+bytes >= sendBufferLimit {
+		wake(b.freed)
+	}
+}
