@@ -52,3 +52,6 @@ func (p *progress) close() {
 		<-p.stop
 	}
 }
+
+// drawn reports whether there is a terminal to draw on.
+func (p *progress) drawn() bool { return p.stop != nil }

@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/internal/plan"
+	"github.com/garnish/garnish/internal/problem"
+	"github.com/garnish/garnish/internal/service"
+)
+
+type runFlags struct {
+	untilEnd bool
+}
+
+func newRunCommand(env *environment) *cobra.Command {
+	var flags runFlags
+	command := &cobra.Command{
+		Use:   "run DESIGN",
+		Short: "Run one stream on Kafka",
+		Long: `Run checks a design and runs it, with no console, until it is stopped or a record
+fails. More processes that run the same design share its partitions.`,
+		Example: `  garnish run design.yaml
+  garnish run design.yaml --until-end
+  GARNISH_KAFKA_BROKERS=kafka-1:9092 garnish run design.yaml`,
+		Args:              exactly("DESIGN"),
+		ValidArgsFunction: completeDesigns,
+		RunE: func(command *cobra.Command, args []string) error {
+			return env.run(command.Context(), args[0], flags)
+		},
+	}
+	command.Flags().BoolVar(&flags.untilEnd, "until-end", false, "process what the input holds now, commit, and exit")
+	return command
+}
+
+func (e *environment) run(ctx context.Context, path string, flags runFlags) error {
+	settings, err := e.config()
+	if err != nil {
+		return err
+	}
+	d, err := e.readDesign(path)
+	if err != nil {
+		return err
+	}
+	registry, err := e.registry()
+	if err != nil {
+		return err
+	}
+	p, problems := plan.Compile(d, registry)
+	if problem.HasErrors(problems) {
+		return problem.List(problems)
+	}
+	services, err := service.NewPool(settings.Services)
+	if err != nil {
+		return err
+	}
+	defer services.Close()
+	// A cluster that is out of reach at the start is more likely a wrong setting than an outage.
+	cluster, err := e.reachCluster(ctx)
+	if err != nil {
+		return err
+	}
+	stream := engine.Start(p, engine.Options{
+		Cluster: cluster, Registry: registry, Services: services, Log: e.log(),
+		DataDir: settings.DataDir, TableCacheBytes: settings.TableCacheBytes, UntilEnd: flags.untilEnd,
+	})
+	e.watch(ctx, p.Name, stream)
+	if err := stream.Stop(); err != nil {
+		return fmt.Errorf("stream '%s' is in ERROR: %w", p.Name, err)
+	}
+	log := e.log().With("stream", p.Name)
+	for _, node := range stream.Status().Nodes {
+		if c := node.Counts; c != (plan.Counts{}) {
+			log.Info("totals", "node", node.ID, "in", c.In, "out", c.Out, "hit", c.Hit, "miss", c.Miss,
+				"fallback", c.Fallback, "dead-lettered", c.DeadLettered, "dropped", c.Dropped)
+		}
+	}
+	log.Info(string(engine.Stopped))
+	return nil
+}
