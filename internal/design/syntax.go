@@ -15,7 +15,7 @@ import (
 
 var (
 	byteOrderMark = []byte("\uFEFF")
-	startsAsJSON  = regexp.MustCompile(`^\s*[{\[]\s*"`)
+	startsAsJSON  = regexp.MustCompile(`^\s*(//|/\*|\{\s*["/])`)
 )
 
 // plainText returns the source without its byte order mark and with Unix line ends.
@@ -33,14 +33,11 @@ func parseSyntax(text []byte) (*yaml.Node, *fault) {
 		return nil, syntaxFault(firstInvalidByte(text), "the file is not UTF-8; save it as UTF-8")
 	}
 	root, jsonFault := parseJSON(text)
-	if jsonFault == nil || jsonFault.code == "limit" {
+	// Broken JSON is often valid YAML that means something else: NaN would become text.
+	if jsonFault == nil || jsonFault.code == "limit" || startsAsJSON.Match(text) {
 		return root, jsonFault
 	}
-	root, yamlFault := parseYAML(text)
-	if yamlFault != nil && startsAsJSON.Match(text) {
-		return nil, jsonFault
-	}
-	return root, yamlFault
+	return parseYAML(text)
 }
 
 func parseYAML(text []byte) (*yaml.Node, *fault) {
@@ -85,6 +82,9 @@ func explainYAML(text []byte, err error) *fault {
 	}
 	at := position{max(failure.Mark.Line, 1), max(failure.Mark.Column, 1)}
 	opened := position{failure.ContextMark.Line, failure.ContextMark.Column}
+	if strings.Contains(failure.Message, "expected ':'") && opened.line > 0 {
+		at = opened // the parser notices only on the next line
+	}
 	line := lineOf(text, at.line)
 	indent := line[:len(line)-len(strings.TrimLeftFunc(line, unicode.IsSpace))]
 	says := func(words string) bool { return strings.Contains(failure.Message, words) }
@@ -95,12 +95,16 @@ func explainYAML(text []byte, err error) *fault {
 		return tooDeep(at)
 	case strings.Contains(indent, "\t"):
 		return syntaxFault(position{at.line, 1}, "this line is indented with a tab; YAML needs spaces")
+	case strings.HasPrefix(line, "```"):
+		return syntaxFault(at, "this line is a Markdown fence; remove it")
+	case strings.Contains(line, ":\u00a0"):
+		return syntaxFault(at, "a no-break space follows the colon; YAML needs an ordinary one")
 	case says("end of stream") && opened.line > 0:
 		return syntaxFault(opened, "the quote that opens here is never closed")
 	case says("expected ',' or") && opened.line > 0 && opened.line != at.line:
 		return syntaxFault(opened, "the bracket that opens here is not closed, or a comma is missing, by line %d", at.line)
-	case says("expected ':'") && opened.line > 0:
-		return syntaxFault(opened, "this line needs the form 'name: value', with a space after the colon")
+	case says("expected ':'"):
+		return syntaxFault(at, "this line needs the form 'name: value', with a space after the colon")
 	case says("mapping values are not allowed"):
 		return syntaxFault(at, "a colon is out of place; check the indentation and the line above, and %s", quoting)
 	default:
@@ -196,5 +200,5 @@ func explainJSON(place *cursor, err error, depth int) *fault {
 	if depth > maxDepth {
 		return tooDeep(at)
 	}
-	return syntaxFault(at, "not valid JSON: %v", failure.Err)
+	return syntaxFault(at, "not valid JSON: %v; unlike YAML, it has no comments, trailing commas or unquoted text", failure.Err)
 }

@@ -73,22 +73,15 @@ func findHeader(head []byte, key string) (header, error) {
 		return found, found.settle(key)
 	case bytes.IndexByte(head, 0) >= 0:
 		return found, faultAt(1, "this is not UTF-8 text; if it is UTF-16, use --encoding utf-16")
-	case bytes.IndexByte(head, '\r') >= 0 && bytes.IndexByte(head, '\n') < 0:
-		return found, errCarriageReturns
 	default:
 		return found, faultAt(max(widest.line, 1), "no column is named '%s'%s", key, suggestion(key, widest.names))
 	}
 }
 
-var errCarriageReturns = faultAt(1, `the lines end in a bare carriage return; save the file as "CSV UTF-8", not as "CSV (Macintosh)"`)
-
 // settle finds the key's column, and refuses names that would make a row ambiguous.
 func (h *header) settle(key string) error {
 	seen := map[string]bool{}
 	for _, name := range h.names {
-		if strings.Contains(name, "\r") {
-			return errCarriageReturns
-		}
 		if name != "" && seen[name] {
 			return faultAt(h.line, "two columns are named '%s'; rename one", name)
 		}
@@ -103,6 +96,10 @@ func (h *header) settle(key string) error {
 }
 
 func (f File) readCSV(head []byte, emit func(Item) error) error {
+	bareReturns := bytes.Contains(head, []byte("\r")) && !bytes.Contains(head, []byte("\r\n"))
+	if bareReturns {
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
 	h, err := findHeader(head, f.Key)
 	if err != nil {
 		return err
@@ -111,6 +108,7 @@ func (f File) readCSV(head []byte, emit func(Item) error) error {
 	if err != nil {
 		return err
 	}
+	t.bareReturns = bareReturns
 	if _, err := io.CopyN(io.Discard, t, int64(h.offset)); err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ func faultAt(line int, format string, args ...any) error {
 var errStopped = errors.New("the caller has stopped reading")
 
 // Items yields the file's values in order, and ends at the first error. A JSON
-// file that is one array gives its elements, unless it is named as JSON Lines.
+// file that is one array gives its elements, unless it is one line of a file named as JSON Lines.
 func (f File) Items() iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		err := f.read(func(item Item) error {
@@ -94,7 +94,10 @@ func (f File) read(emit func(Item) error) error {
 	case asTable, f.Key != "" && !asLines && extension != ".json" && bytes.IndexAny(start, "{[") != 0:
 		return f.readCSV(head, emit)
 	default:
-		return f.readJSON(!asLines && bytes.HasPrefix(start, []byte("[")), emit)
+		firstLine, _, _ := bytes.Cut(start, []byte("\n"))
+		// A line of JSON Lines may be a batch; an array that spans lines, or is to give rows, is not.
+		isBatch := asLines && f.Key == "" && (len(firstLine) == len(start) || record.Validate(firstLine) == nil)
+		return f.readJSON(!isBatch && bytes.HasPrefix(start, []byte("[")), emit)
 	}
 }
 

@@ -90,6 +90,6 @@ func explainJSON(t *text, decoder *jsontext.Decoder, err error) error {
 	case line != start:
 		return faultAt(line, "not valid JSON: %v, in the value that starts on line %d", syntax.Err, start)
 	default:
-		return faultAt(line, "not valid JSON: %v", syntax.Err)
+		return faultAt(line, "not valid JSON: %v; JSON has no comments, trailing commas, single quotes or NaN", syntax.Err)
 	}
 }

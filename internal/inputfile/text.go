@@ -28,6 +28,8 @@ type text struct {
 	passed   int64
 	line     int     // of passed
 	newlines []int64 // between passed and read
+	// bareReturns says that lines end in a carriage return alone, as in Excel's "CSV (Macintosh)".
+	bareReturns bool
 }
 
 func (f File) open() (*text, error) {
@@ -63,7 +65,10 @@ func (t *text) Read(p []byte) (int, error) {
 	}
 	n, err := t.decoded.Read(p[:min(len(p), readBytes)])
 	for i, b := range p[:n] {
-		if b == '\n' {
+		if b == '\r' && t.bareReturns {
+			p[i] = '\n'
+		}
+		if p[i] == '\n' {
 			t.newlines = append(t.newlines, t.read+int64(i))
 		}
 	}
