@@ -79,7 +79,7 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 
 func openDatabase(files vfs.FS, dir string, options *pebble.Options) (*database, error) {
 	d := &database{faulted: make(chan struct{})}
-	options.FS = unlocked{errorfs.Wrap(files, errorfs.InjectorFunc(d.fence))}
+	options.FS = guardedFiles{errorfs.Wrap(files, errorfs.InjectorFunc(d.fence)), d}
 	options.Logger = faultLogger{d}
 	options.EventListener = &pebble.EventListener{
 		BackgroundError: d.fail,
@@ -102,10 +102,36 @@ func openDatabase(files vfs.FS, dir string, options *pebble.Options) (*database,
 	return d, nil
 }
 
-// unlocked leaves the directory's lock to the database, which must release it even if Pebble hangs.
-type unlocked struct{ vfs.FS }
+// guardedFiles is the file system as Pebble gets it.
+type guardedFiles struct {
+	vfs.FS
+	database *database
+}
 
-func (unlocked) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+// Lock leaves the lock to the database, which must release it even if Pebble hangs.
+func (guardedFiles) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+
+func (g guardedFiles) OpenDir(name string) (vfs.File, error) {
+	dir, err := g.FS.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return guardedDir{dir, g.database}, nil
+}
+
+type guardedDir struct {
+	vfs.File
+	database *database
+}
+
+// Sync never returns an error, since Pebble would panic with it on a goroutine of its own.
+func (g guardedDir) Sync() error {
+	if err := g.File.Sync(); err != nil {
+		g.database.fail(err)
+		select {}
+	}
+	return nil
+}
 
 func (d *database) fence(op errorfs.Op) error {
 	if op.Kind.ReadOrWrite() == errorfs.OpIsWrite && d.fenced.Load() {
