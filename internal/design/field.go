@@ -142,7 +142,7 @@ func (r *reader) integer(f field, fallback, least, most int) int {
 	if !f.given() {
 		return fallback
 	}
-	n, err := strconv.Atoi(strings.TrimSpace(f.text))
+	n, err := strconv.Atoi(strings.TrimSuffix(strings.TrimSpace(f.text), ".0"))
 	if err != nil || n < least || n > most {
 		r.badValue(f, fmt.Sprintf("a whole number from %d to %d", least, most))
 		return fallback

@@ -97,8 +97,8 @@ func explainYAML(text []byte, err error) *fault {
 		return syntaxFault(position{at.line, 1}, "this line is indented with a tab; YAML needs spaces")
 	case strings.HasPrefix(line, "```"):
 		return syntaxFault(at, "this line is a Markdown fence; remove it")
-	case strings.Contains(line, ":\u00a0"):
-		return syntaxFault(at, "a no-break space follows the colon; YAML needs an ordinary one")
+	case strings.Contains(lineOf(text, at.line-1)+line, ":\u00a0"):
+		return syntaxFault(at, "a no-break space follows a colon, here or on the line above; YAML needs an ordinary one")
 	case says("end of stream") && opened.line > 0:
 		return syntaxFault(opened, "the quote that opens here is never closed")
 	case says("expected ',' or") && opened.line > 0 && opened.line != at.line:

@@ -59,7 +59,7 @@ func (s *sender) produce(ctx context.Context, records iter.Seq2[*kgo.Record, err
 		}
 		count++
 		// The client would refuse it too, but only after letting later records through.
-		if size := framedSize(record); size > s.topic.MaxMessageBytes {
+		if size := FramedSize(record); size > s.topic.MaxMessageBytes {
 			return fmt.Errorf("record %d takes %d bytes, but topic '%s' allows %d (max.message.bytes)", count, size, s.topic.Name, s.topic.MaxMessageBytes)
 		}
 		s.client.Produce(ctx, record, delivered)
@@ -101,7 +101,8 @@ func BatchBytes(maxMessageBytes int) int32 {
 	return int32(min(max(maxMessageBytes, 512), 100<<20))
 }
 
-func framedSize(record *kgo.Record) int {
+// FramedSize is the most that a record can count against max.message.bytes.
+func FramedSize(record *kgo.Record) int {
 	size := batchOverhead + len(record.Key) + len(record.Value)
 	for _, header := range record.Headers {
 		size += headerOverhead + len(header.Key) + len(header.Value)
