@@ -163,7 +163,7 @@ func (e *EnrichTable) Apply(ctx context.Context, env *Env, rec *record.Record) (
 	if !found {
 		return e.miss(env, rec, key)
 	}
-	value, err := e.EventMap.Merge(rec.Value, entries, e.OnConflict == "overwrite")
+	value, err := e.EventMap.Merge(rec, entries, e.OnConflict == "overwrite")
 	if err != nil {
 		return Outcome{}, fmt.Errorf("event-map: %w", err)
 	}

@@ -68,11 +68,10 @@ func (v *vertex) decode(ctx context.Context, in *kgo.Record, rec *record.Record)
 	if err != nil {
 		return fmt.Errorf("cannot decode the key: %w", err)
 	}
-	value, err := v.valueSerde.Decode(ctx, in.Value)
-	if err != nil {
+	if err := serde.DecodeValue(ctx, v.valueSerde, in.Value, rec); err != nil {
 		return fmt.Errorf("cannot decode the value: %w", err)
 	}
-	rec.Key, rec.Value = key, value
+	rec.Key = key
 	return nil
 }
 

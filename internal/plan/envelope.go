@@ -91,21 +91,20 @@ func openEnvelope(in *kgo.Record, rec *record.Record) error {
 	if len(e) > atKey {
 		key.Decoded = e[atKey:]
 	}
-	for _, text := range [...]record.JSON{key.Decoded, in.Value} {
-		if text == nil {
-			continue
-		}
-		if err := record.Validate(text); err != nil {
-			return fmt.Errorf("the record on the internal topic is damaged: %w", err)
-		}
+	if key.Decoded != nil {
+		err = record.Validate(key.Decoded)
 	}
-	*rec = record.Record{
-		Key: key, Value: in.Value, Headers: slices.Clip(in.Headers[:len(in.Headers)-1]),
-		Timestamp: time.UnixMilli(int64(binary.BigEndian.Uint64(e[atTimestamp:]))),
-		Topic:     unique.Make(string(e[atTopic:atKey])).Value(),
-		Partition: int32(binary.BigEndian.Uint32(e[atPartition:])),
-		Offset:    int64(binary.BigEndian.Uint64(e[atOffset:])),
+	if err == nil && in.Value != nil {
+		err = rec.ReadJSON(in.Value)
 	}
+	if err != nil {
+		return fmt.Errorf("the record on the internal topic is damaged: %w", err)
+	}
+	rec.Key, rec.Headers = key, slices.Clip(in.Headers[:len(in.Headers)-1])
+	rec.Timestamp = time.UnixMilli(int64(binary.BigEndian.Uint64(e[atTimestamp:])))
+	rec.Topic = unique.Make(string(e[atTopic:atKey])).Value()
+	rec.Partition = int32(binary.BigEndian.Uint32(e[atPartition:]))
+	rec.Offset = int64(binary.BigEndian.Uint64(e[atOffset:]))
 	return nil
 }
 

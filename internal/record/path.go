@@ -61,7 +61,7 @@ func (p Path) Names() []string {
 // Get returns the part that the path leads to, which may be a JSON null.
 func (p Path) Get(rec *Record) (JSON, bool) {
 	if !p.inKey {
-		return p.In(rec.Value)
+		return p.follow(rec.Value, &rec.outline)
 	}
 	key := rec.Key.JSON()
 	if len(p.steps) > 0 && KindOf(key) == String {
@@ -74,15 +74,20 @@ func (p Path) Get(rec *Record) (JSON, bool) {
 }
 
 // In follows the path's steps from v.
-func (p Path) In(v JSON) (JSON, bool) {
+func (p Path) In(v JSON) (JSON, bool) { return p.follow(v, nil) }
+
+func (p Path) follow(v JSON, known *outline) (JSON, bool) {
 	for i := range p.steps {
-		v = p.steps[i].find(v).of(v)
+		v = p.steps[i].find(v, known).of(v)
 	}
 	return trimSpace(v), v != nil
 }
 
 // find returns the last member with the step's exact name or, failing that, with it in another case.
-func (s *step) find(v JSON) span {
+func (s *step) find(v JSON, known *outline) span {
+	if known.describes(v) {
+		return known.find(s, v)
+	}
 	if s.index >= 0 && KindOf(v) == Array {
 		i := 0
 		for element := range elementSpans(v) {
@@ -92,37 +97,49 @@ func (s *step) find(v JSON) span {
 			i++
 		}
 	}
-	var exact, folded span
+	best, found := noMatch, span{}
 	for m := (cursor{text: v}); m.next(); {
-		switch {
-		case s.ascii && len(m.name) != len(s.name):
-		case bytes.Equal(m.name, s.name):
-			exact = m.span
-		case bytes.EqualFold(m.name, s.name):
-			folded = m.span
+		if match := s.match(m.name); match != noMatch && match >= best {
+			best, found = match, m.span
 		}
 	}
-	if exact.exists() {
-		return exact
+	return found
+}
+
+type match int
+
+const (
+	noMatch match = iota
+	caseMatch
+	exactMatch
+)
+
+func (s *step) match(name []byte) match {
+	switch {
+	case s.ascii && len(name) != len(s.name):
+	case bytes.Equal(name, s.name):
+		return exactMatch
+	case bytes.EqualFold(name, s.name):
+		return caseMatch
 	}
-	return folded
+	return noMatch
 }
 
 func newStep(name string, index int) step {
 	return step{name: []byte(name), index: index, ascii: utf8.RuneCountInString(name) == len(name)}
 }
 
-// Merge returns value with the members of the object entries copied into the map at the path. Maps
+// Merge returns the record's value with the members of the object entries copied into the map at the path. Maps
 // on the way are created where they are absent or null. A value that is no object is wrapped first.
 // Without overwrite, a member that the map already has stays as it is.
-func (p Path) Merge(value, entries JSON, overwrite bool) (JSON, error) {
+func (p Path) Merge(rec *Record, entries JSON, overwrite bool) (JSON, error) {
 	if p.inKey {
 		return nil, errors.New("entries cannot be added to the key")
 	}
-	value = asObject(value)
+	value := asObject(rec.Value)
 	place, steps := span{0, len(value)}, p.steps
 	for ; len(steps) > 0; steps = steps[1:] {
-		inner := steps[0].find(place.of(value))
+		inner := steps[0].find(place.of(value), &rec.outline)
 		if !inner.exists() {
 			break
 		}

@@ -21,6 +21,8 @@ type Record struct {
 	Topic     string
 	Partition int32
 	Offset    int64
+
+	outline outline
 }
 
 // Key is a record's key. The zero Key is no key.

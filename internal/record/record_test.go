@@ -24,6 +24,15 @@ func decode(t *testing.T, text []byte) (value any) {
 	return value
 }
 
+func read(t testing.TB, text string) *Record {
+	t.Helper()
+	rec := &Record{}
+	if err := rec.ReadJSON([]byte(text)); err != nil {
+		t.Fatal(err)
+	}
+	return rec
+}
+
 func mustPath(t testing.TB, text string) Path {
 	t.Helper()
 	path, err := ParsePath(text)
@@ -90,7 +99,7 @@ func TestMergeKeepsTheRest(t *testing.T) {
 		{"tags", `{"tags":[]}`, `'tags' is an array, not a map`, false},
 		{"a.b", `{"a":3}`, `'a.b' cannot be created: 'b' would go into a number, not a map`, false},
 	} {
-		got, err := mustPath(t, c.path).Merge(JSON(c.value), JSON(`{"p":1,"q":2}`), !c.keep)
+		got, err := mustPath(t, c.path).Merge(read(t, c.value), JSON(`{"p":1,"q":2}`), !c.keep)
 		if err != nil {
 			got = JSON(err.Error())
 		}
@@ -171,7 +180,7 @@ func FuzzSpliceAgainstFullDecode(f *testing.F) {
 				object[name] = member
 			}
 		}
-		merged, err := Path{}.Merge(JSON(value), JSON(entries), overwrite)
+		merged, err := Path{}.Merge(read(t, value), JSON(entries), overwrite)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -193,7 +202,7 @@ func FuzzPath(f *testing.F) {
 		if again := mustPath(t, path.Canonical()); again.Canonical() != path.Canonical() {
 			t.Fatalf("%q reads back as %q", path.Canonical(), again.Canonical())
 		}
-		merged, err := path.Merge(JSON(metric), JSON(`{"added":1}`), true)
+		merged, err := path.Merge(read(t, metric), JSON(`{"added":1}`), true)
 		if err != nil || len(path.steps) > 1000 {
 			return
 		}
@@ -201,6 +210,25 @@ func FuzzPath(f *testing.F) {
 		target, _ := path.In(merged)
 		if added, _ := Member(target, "added"); string(added) != "1" {
 			t.Fatalf("%q: no entry in %s", text, merged)
+		}
+	})
+}
+
+func FuzzOutlineAgainstScan(f *testing.F) {
+	f.Add(metric, "Tags")
+	f.Add(` { "a" : 1 , "A":[{"a":2}] ,"\u0061" : "}" } `, "a")
+	f.Add(`{"A":1,"A":2 }`, "a")
+	f.Add(`[{"0":1}]`, "0")
+	f.Add(`{`+strings.Repeat(`"b":0,`, 26)+`"a":1}`, "a")
+	f.Add(`{"b":"`+strings.Repeat("x", 70_000)+`","a":1}`, "a")
+	f.Fuzz(func(t *testing.T, value, text string) {
+		path, err := ParsePath(text)
+		if err != nil || path.InKey() || Validate(JSON(value)) != nil {
+			return
+		}
+		got, _ := path.Get(read(t, value))
+		if want, _ := path.In(JSON(value)); !bytes.Equal(got, want) {
+			t.Fatalf("got %q, want %q", got, want)
 		}
 	})
 }
@@ -216,12 +244,12 @@ func BenchmarkValidate(b *testing.B) {
 }
 
 func BenchmarkFindAndMerge(b *testing.B) {
-	rec, entries := &Record{Value: JSON(metric)}, JSON(`{"priority":"HIGH","site":"north","owner":"core"}`)
+	rec, entries := read(b, metric), JSON(`{"priority":"HIGH","site":"north","owner":"core"}`)
 	key, tags := mustPath(b, "Instance"), mustPath(b, "tags")
 	b.ReportAllocs()
 	for b.Loop() {
 		_, found := key.Get(rec)
-		if _, err := tags.Merge(rec.Value, entries, true); err != nil || !found {
+		if _, err := tags.Merge(rec, entries, true); err != nil || !found {
 			b.Fatal(err)
 		}
 	}

@@ -133,14 +133,30 @@ func (m *cursor) next() bool {
 	if at = skipSpace(text, at+1); text[at] != '"' {
 		return false
 	}
-	end, escaped := skipString(text, at)
-	m.nameStart, m.name = at, text[at+1:end-1]
-	if escaped {
-		m.name = AppendText(nil, text[at:end])
-	}
-	m.start = skipSpace(text, skipSpace(text, end)+1)
+	name, end := nameAt(text, at)
+	m.nameStart, m.name, m.start = at, name, valueAfter(text, end)
 	m.end = skipValue(text, m.start)
 	return true
+}
+
+// nameAt returns the unescaped name that opens at an offset, and the offset after it.
+func nameAt(text []byte, at int) (name []byte, end int) {
+	end, escaped := skipString(text, at)
+	if escaped {
+		return AppendText(nil, text[at:end]), end
+	}
+	return text[at+1 : end-1], end
+}
+
+// valueAfter returns where the value starts whose name ends at an offset.
+func valueAfter(text []byte, at int) int { return skipSpace(text, skipSpace(text, at)+1) }
+
+// skipSpaceBack returns the offset after the last token that ends at or before the given one.
+func skipSpaceBack(text []byte, at int) int {
+	for text[at-1] <= ' ' {
+		at--
+	}
+	return at
 }
 
 func skipSpace(text []byte, at int) int {

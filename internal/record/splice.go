@@ -31,14 +31,7 @@ func asObject(value JSON) JSON {
 
 // appendPoint returns the offset after an object's last member, or after its brace if it has none.
 func appendPoint(object JSON) int {
-	at := len(object) - 1
-	for object[at] != '}' {
-		at--
-	}
-	for object[at-1] <= ' ' {
-		at--
-	}
-	return at
+	return skipSpaceBack(object, skipSpaceBack(object, len(object))-1)
 }
 
 // appendComma appends the comma that the next member or element needs, unless it is the first.

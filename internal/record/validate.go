@@ -16,7 +16,9 @@ const MaxDepth = 10_000
 //
 // Every record passes through here, so this is a flat loop that allocates nothing on ordinary input;
 // a fuzz test holds it to the verdicts of the standard decoder.
-func Validate(text []byte) error {
+func Validate(text []byte) error { return validate(text, nil) }
+
+func validate(text []byte, members *outline) error {
 	var shallow [64]byte
 	closers := shallow[:0]
 	at, ok := 0, false
@@ -39,6 +41,9 @@ value:
 			}
 			closers = append(closers, closer)
 			if ok = true; c == '{' {
+				if len(closers) == 1 {
+					members.note(at)
+				}
 				at, ok = checkName(text, at)
 			}
 			if ok {
@@ -66,8 +71,11 @@ value:
 			case closer:
 				at, closers = at+1, closers[:len(closers)-1]
 			case ',':
-				if at++; closer == '}' {
-					at, ok = checkName(text, skipSpace(text, at))
+				if at = skipSpace(text, at+1); closer == '}' {
+					if len(closers) == 1 {
+						members.note(at)
+					}
+					at, ok = checkName(text, at)
 				}
 				if ok {
 					continue value

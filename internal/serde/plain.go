@@ -18,10 +18,13 @@ type plain struct {
 	encode func(record.JSON) ([]byte, error)
 }
 
-var stringSerde = &plain{decodeString, encodeString}
+var (
+	jsonSerde   = &plain{decodeJSON, func(value record.JSON) ([]byte, error) { return value, nil }}
+	stringSerde = &plain{decodeString, encodeString}
+)
 
 var plainSerdes = map[string]*plain{
-	JSON:   {decodeJSON, func(value record.JSON) ([]byte, error) { return value, nil }},
+	JSON:   jsonSerde,
 	String: stringSerde,
 	Bytes:  {func(raw []byte) (record.JSON, error) { return appendBase64(nil, raw), nil }, encodeBytes},
 	Long:   {decodeLong, encodeLong},
@@ -42,6 +45,15 @@ func (p *plain) Encode(_ context.Context, value record.JSON) ([]byte, error) {
 	return p.encode(value)
 }
 
+// DecodeValue decodes raw into the record's value. JSON keeps what its validation found out.
+func DecodeValue(ctx context.Context, s Serde, raw []byte, rec *record.Record) (err error) {
+	if s == Serde(jsonSerde) && rec.ReadJSON(raw) == nil {
+		return nil
+	}
+	rec.Value, err = s.Decode(ctx, raw)
+	return err
+}
+
 func decodeJSON(raw []byte) (record.JSON, error) {
 	err := record.Validate(raw)
 	if err == nil {
@@ -50,7 +62,7 @@ func decodeJSON(raw []byte) (record.JSON, error) {
 	if id, _, notFramed := unframe(raw); notFramed == nil {
 		return nil, fmt.Errorf("not JSON: it starts like a schema registry record (schema id %d), so the serde should be avro, protobuf or json-schema", id)
 	}
-	return nil, fmt.Errorf("not JSON: %w", err)
+	return nil, err
 }
 
 func decodeString(raw []byte) (record.JSON, error) {
