@@ -90,7 +90,7 @@ func (c *Cluster) readNewest(ctx context.Context, topic string, from map[int32]i
 func (f *newest) keep(n int) (dropped []*kgo.Record) {
 	first, bytes := len(f.records), 0
 	for first > 0 && len(f.records)-first < n {
-		if bytes += framedSize(f.records[first-1]); bytes > newestBytes && first < len(f.records) {
+		if bytes += FramedSize(f.records[first-1]); bytes > newestBytes && first < len(f.records) {
 			break
 		}
 		first--
