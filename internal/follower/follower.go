@@ -42,7 +42,10 @@ type Options struct {
 	CacheBytes int64
 	// Partitions is the count of the internal topic's, or 0 for a replicated table.
 	Partitions int32
-	Log        *slog.Logger
+	// Replaced says that the last follower of this topic ended with ErrTopicReplaced. The new topic
+	// is probably being filled, so this one waits for that before it restores.
+	Replaced bool
+	Log      *slog.Logger
 	// Warn gets each warning. Fail gets the error that ends the follower, at most once. Both are
 	// called on the follower's goroutines, so they must not wait for Close.
 	Warn func(string)
@@ -56,11 +59,12 @@ type Options struct {
 // start for gained ones. A third writes checkpoints. Look-ups go through a view, which says which
 // partitions are whole; a row of any other partition is never reported as missing.
 type Follower struct {
-	options Options
-	ctx     context.Context
-	stop    context.CancelFunc
-	running sync.WaitGroup
-	close   func() error
+	options  Options
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	close    func() error
+	failOnce sync.Once
 
 	view     atomic.Pointer[view]
 	waiters  waiters
@@ -135,16 +139,12 @@ func (f *Follower) launch(work func() error) {
 }
 
 func (f *Follower) fail(err error) {
-	first := false
-	f.update(func() {
-		if first = f.failure == nil; first {
-			f.failure = err
-		}
-	})
-	f.stop()
-	if first {
+	f.failOnce.Do(func() {
+		f.stop()
+		// Fail comes first, so that its owner knows the cause before any look-up meets it.
 		f.options.Fail(err)
-	}
+		f.update(func() { f.failure = err })
+	})
 }
 
 // update makes a change under the lock, and publishes the view that follows from it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -21,7 +22,10 @@ const messagesPerChange = 2048
 // follow opens the table, and then applies the topic to it for as long as the follower runs.
 func (f *Follower) follow() error {
 	o := f.options
-	extent, err := outlastOutage(f.ctx, func() (kafka.Extent, error) { return o.Cluster.Extent(f.ctx, o.Topic) })
+	extent, err := f.extent()
+	if err == nil && o.Replaced {
+		extent, err = f.awaitRefill(extent)
+	}
 	if err != nil {
 		return err
 	}
@@ -52,11 +56,38 @@ func (f *Follower) follow() error {
 		f.launch(func() error { return f.followAssignment(source) })
 	}
 	err = source.keepCurrent()
-	if errors.Is(err, kafka.ErrTopicReplaced) || errors.Is(err, kafka.ErrTruncated) {
-		// Going on would enrich from a topic that is being filled again, and pass events bare.
-		return fmt.Errorf("the table's %w; start the stream again once the topic holds its rows", err)
+	if errors.Is(err, kafka.ErrTruncated) {
+		return fmt.Errorf("%w; the next start rebuilds the table", err)
 	}
 	return err
+}
+
+func (f *Follower) extent() (kafka.Extent, error) {
+	return outlastOutage(f.ctx, func() (kafka.Extent, error) { return f.options.Cluster.Extent(f.ctx, f.options.Topic) })
+}
+
+// awaitRefill waits until a recreated topic has records and has stopped growing. Restoring at once
+// would find it empty or half filled, and the waiting events would all be misses.
+func (f *Follower) awaitRefill(extent kafka.Extent) (kafka.Extent, error) {
+	const quiet, longestGrowth = 2 * time.Second, time.Minute
+	f.warn("it was recreated; events are held until it has been filled again, or until the stream is restarted")
+	for grown := time.Duration(0); grown < longestGrowth; {
+		if err := pause(f.ctx, quiet); err != nil {
+			return extent, err
+		}
+		before := extent
+		var err error
+		if extent, err = f.extent(); err != nil {
+			return extent, err
+		}
+		if maps.Equal(extent.Starts, extent.Ends) {
+			continue
+		}
+		if grown += quiet; maps.Equal(extent.Ends, before.Ends) {
+			break
+		}
+	}
+	return extent, nil
 }
 
 // source reads one incarnation of the topic into the table.
@@ -73,7 +104,7 @@ func (s *source) keepCurrent() error {
 		return err
 	}
 	defer p.reader.Close()
-	warnedOfSkips := false
+	began, warnedOfSkips := time.Now(), false
 	apply := func(messages []table.Message) error {
 		notes, err := s.table.ApplyAll(messages)
 		if notes.KeyDiffers != "" {
@@ -95,6 +126,8 @@ func (s *source) keepCurrent() error {
 				f.warn("the table is empty, so every event is a miss until rows arrive")
 			}
 			f.update(func() { f.caughtUp = true })
+			f.options.Log.Info("table restored", "topic", f.options.Topic, "rows", s.table.Counts().Rows,
+				"read", f.Status().Restored, "took", time.Since(began).Round(time.Millisecond))
 		}
 		if ready {
 			f.waiters.wake(s.table)
@@ -182,17 +215,27 @@ func (p *pass) report() {
 	p.progress.done = p.progress.total - remaining
 }
 
-// outlastOutage asks until the answer is anything but an outage.
+// outlastOutage asks about the topic until the answer is anything but an outage.
 func outlastOutage[T any](ctx context.Context, ask func() (T, error)) (T, error) {
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	for wait := 50 * time.Millisecond; ; wait = min(2*wait, time.Second) {
 		answer, err := ask()
+		if errors.Is(err, kafka.ErrNoTopic) { // it existed at Start
+			return answer, fmt.Errorf("%w: it %w", err, kafka.ErrTopicReplaced)
+		}
 		if err == nil || !kafka.IsOutage(err) {
 			return answer, err
 		}
-		select {
-		case <-ctx.Done():
-			return answer, ctx.Err()
-		case <-time.After(pause):
+		if err := pause(ctx, wait); err != nil {
+			return answer, err
 		}
+	}
+}
+
+func pause(ctx context.Context, wait time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(wait):
+		return nil
 	}
 }

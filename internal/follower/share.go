@@ -62,6 +62,12 @@ func (f *Follower) followAssignment(s *source) error {
 
 func (s *source) reshare(owned []int32) error {
 	f := s.follower
+	before := s.table.Share()
+	defer func() {
+		if share := s.table.Share(); !slices.Equal(share, before) {
+			f.options.Log.Info("table share changed", "topic", f.options.Topic, "partitions", share, "rows", s.table.Counts().Rows)
+		}
+	}()
 	f.update(func() { f.share = without(f.share, without(f.share, owned)) })
 	if err := s.table.Keep(f.ctx, owned); err != nil {
 		return err
