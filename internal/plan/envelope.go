@@ -43,7 +43,6 @@ const (
 	atTopic       = atTopicLength + 1
 )
 
-//nolint:gosec // Signed numbers cross as their bits, and a topic's name has at most 249 bytes.
 func sealEnvelope(rec *record.Record, keying string) record.Headers {
 	var flags byte
 	if rec.Key.Computed {
@@ -79,8 +78,6 @@ func findEnvelope(in *kgo.Record) ([]byte, error) {
 }
 
 // openEnvelope restores the record that was sealed. On an error it leaves rec alone.
-//
-//nolint:gosec // Signed numbers cross as their bits.
 func openEnvelope(in *kgo.Record, rec *record.Record) error {
 	e, err := findEnvelope(in)
 	if err != nil {

@@ -62,7 +62,7 @@ func buildGraph(d *design.Design) *graph {
 
 func (g *graph) addVertex(source design.Node) {
 	n, problems := node.Read(g.design, source)
-	v := &vertex{Node: n, index: int32(len(g.vertices))} //nolint:gosec // A design has at most 500 nodes.
+	v := &vertex{Node: n, index: int32(len(g.vertices))}
 	v.broken = n.Settings == nil
 	v.exits = make([][]*vertex, len(v.exitNames()))
 	v.step, _ = n.Settings.(node.Step)

@@ -94,4 +94,4 @@ func (o *Output) Size() int {
 func prefixed(length int) int { return varintSize(length) + length }
 
 // varintSize is the size of a length in zigzag encoding, at seven bits a byte.
-func varintSize(length int) int { return bits.Len(uint(length))/7 + 1 } //nolint:gosec // A length is not negative.
+func varintSize(length int) int { return bits.Len(uint(length))/7 + 1 }

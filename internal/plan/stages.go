@@ -48,7 +48,7 @@ func (g *graph) startAtCrossing(v *vertex) {
 	sum := sha256.Sum256([]byte(g.design.Name + "\x00" + v.crossing.Placement()))
 	v.starts = &Stage{
 		Topic: InternalTopic(g.design.Name, v.ID), Node: v.ID, Internal: true,
-		Partitions: int32(v.crossing.TopicPartitions()), //nolint:gosec // The field is at most 10,000.
+		Partitions: int32(v.crossing.TopicPartitions()),
 		Keying:     hex.EncodeToString(sum[:keyingLength/2]),
 		entries:    []*vertex{v},
 	}

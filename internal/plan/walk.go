@@ -2,6 +2,7 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/garnish/garnish/internal/node"
@@ -81,6 +82,9 @@ func (w *Walker) Walk(ctx context.Context, unit *Unit, dst []Output) ([]Output, 
 	}
 	if ctx.Err() != nil {
 		return dst, ctx.Err()
+	}
+	if errors.Is(err, context.Canceled) { // the outside cut it short, under a context of its own
+		return dst, context.Canceled
 	}
 	return w.reject(unit, err, dst)
 }

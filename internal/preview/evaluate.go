@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/garnish/garnish/internal/design"
@@ -144,7 +145,8 @@ func (e *Evaluation) ofNode(ctx context.Context, q Question, services service.De
 }
 
 func (e *Evaluation) ofStep(step Step, warnings []string) (err error) {
-	e.Branch, e.Request, e.Notes = step.Branch, step.Request, append(step.Notes, warnings...)
+	e.Branch, e.Request = step.Branch, step.Request
+	e.Notes = append(e.Notes, slices.Concat(step.Notes, warnings)...)
 	switch {
 	case step.Error != "":
 		return errors.New(step.Error)
@@ -171,16 +173,18 @@ func surround(q Question) (*design.Design, error) {
 	if kind == "source" || kind == "table" {
 		return nil, fmt.Errorf("a %s has no input to evaluate; preview the design instead", kind)
 	}
-	id, rows := textOf("id", "node"), textOf("table", "rows")
-	source := "input"
-	for source == id || source == rows {
-		source += "-"
+	id := textOf("id", "node")
+	unused := func(name string, taken ...string) string {
+		for slices.Contains(taken, name) {
+			name += "_"
+		}
+		return name
 	}
+	rows := unused(textOf("table", "rows"), id)
+	source := unused("input", id, rows)
 	subject := record.WithMember(record.WithMember(q.Node, "id", record.Quote(id)), "from", record.Quote(source))
 	if kind == "enrich-table" {
 		subject = record.WithMember(subject, "table", record.Quote(rows))
-	} else {
-		rows = source + "-rows"
 	}
 	d, problems := design.Parse(fmt.Appendf(nil,
 		`{"version":1,"name":"evaluation","nodes":[%s,{"id":%q,"type":"source","topic":"evaluated-input"},{"id":%s,"type":"table","topic":"evaluated-rows"}]}`,

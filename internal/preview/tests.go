@@ -50,9 +50,6 @@ func runTest(ctx context.Context, p *plan.Plan, test design.Test, services servi
 	if result.Failure != nil {
 		return []string{"the stream would stop: " + result.Failure.Error()}
 	}
-	if len(test.Expect) == 0 {
-		return []string{"the test expects nothing; under 'expect', list the records that a sink should get"}
-	}
 	got := map[string][]Line{}
 	for _, line := range result.Lines {
 		got[line.Node] = append(got[line.Node], line)
