@@ -1,0 +1,232 @@
+import io.vertx.core.Context;
+import io.vertx.core.Vertx;
+import io.vertx.core.VertxOptions;
+import io.vertx.core.buffer.Buffer;
+import io.vertx.core.http.HttpClient;
+import io.vertx.core.http.HttpClientResponse;
+import io.vertx.core.http.HttpMethod;
+import io.vertx.core.http.HttpResponseExpectation;
+import io.vertx.core.http.PoolOptions;
+import io.vertx.core.http.RequestOptions;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.state.ListState;
+import org.apache.flink.api.common.state.ListStateDescriptor;
+import org.apache.flink.api.common.state.MapStateDescriptor;
+import org.apache.flink.api.common.state.ValueState;
+import org.apache.flink.api.common.state.ValueStateDescriptor;
+import org.apache.flink.api.common.typeinfo.BasicArrayTypeInfo;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
+import org.apache.flink.connector.kafka.sink.KafkaSink;
+import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.connector.kafka.source.reader.deserializer.KafkaRecordDeserializationSchema;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.streaming.api.datastream.AsyncDataStream;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.async.ResultFuture;
+import org.apache.flink.streaming.api.functions.async.RichAsyncFunction;
+import org.apache.flink.streaming.api.functions.co.BroadcastProcessFunction;
+import org.apache.flink.streaming.api.functions.co.KeyedCoProcessFunction;
+import org.apache.flink.util.Collector;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.producer.ProducerRecord;
+
+/** The benchmark's jobs in Flink, on a local cluster. A record is a tuple of its key and value. */
+public final class Peer {
+  private static final TypeInformation<Tuple2<byte[], byte[]>> RECORD =
+      Types.TUPLE(Types.PRIMITIVE_ARRAY(Types.BYTE), Types.PRIMITIVE_ARRAY(Types.BYTE));
+  private static final TypeInformation<String[]> ENTRIES = BasicArrayTypeInfo.STRING_ARRAY_TYPE_INFO;
+  private static final MapStateDescriptor<String, String[]> ROWS = new MapStateDescriptor<>("rows", Types.STRING, ENTRIES);
+
+  public static void main(String[] args) throws Exception {
+    Path state = Path.of(Job.get("state"));
+    Path savepoint = state.resolve("savepoint");
+    int parallelism = Math.min(Job.number("threads"), Job.number("partitions"));
+
+    Configuration config = new Configuration();
+    config.setString("pipeline.object-reuse", "true");
+    config.setString("pipeline.generic-types", "false"); // never fall back to Kryo
+    config.setString("execution.buffer-timeout.interval", Job.is("low-latency") ? "0 ms" : "100 ms");
+    config.setString("execution.checkpointing.interval", "60 s");
+    config.setString("execution.checkpointing.mode", "AT_LEAST_ONCE");
+    config.setString("execution.checkpointing.dir", state.toUri().toString());
+    config.setString("io.tmp.dirs", state.toString());
+    config.setString("restart-strategy.type", "none");
+    config.setString("rest.bind-address", "127.0.0.1");
+    config.setString("jobmanager.bind-host", "127.0.0.1");
+    config.setString("taskmanager.bind-host", "127.0.0.1");
+    if (Files.exists(savepoint)) {
+      config.setString("execution.state-recovery.path", Files.readString(savepoint));
+    }
+    StreamExecutionEnvironment env = StreamExecutionEnvironment.createLocalEnvironment(parallelism, config);
+
+    DataStream<Tuple2<byte[], byte[]>> events = read(env, "input");
+    DataStream<Tuple2<byte[], byte[]>> enriched = switch (Job.get("kind")) {
+      case "replicated" -> events.connect(read(env, "table").broadcast(ROWS)).process(new Replicated(), RECORD);
+      case "partitioned" -> events
+          .connect(read(env, "table"))
+          .keyBy(event -> Json.text(event.f1, "instance"), row -> new String(row.f0, StandardCharsets.UTF_8), Types.STRING)
+          .process(new Partitioned(), RECORD);
+      // The capacity also counts answers that wait for an earlier one, so it is set far above
+      // the calls in flight, which the connection pool limits.
+      default -> AsyncDataStream
+          .orderedWait(events, new Call(Job.number("in-flight") / parallelism), 60, TimeUnit.SECONDS, Job.number("max-poll-records"))
+          .returns(RECORD);
+    };
+    String output = Job.get("output");
+    KafkaRecordSerializationSchema<Tuple2<byte[], byte[]>> serializer =
+        (record, context, timestamp) -> new ProducerRecord<>(output, null, timestamp, record.f0, record.f1);
+    enriched.sinkTo(KafkaSink.<Tuple2<byte[], byte[]>>builder()
+        .setBootstrapServers(Job.get("brokers"))
+        .setKafkaProducerConfig(Job.producer())
+        .setDeliveryGuarantee(DeliveryGuarantee.AT_LEAST_ONCE)
+        .setRecordSerializer(serializer)
+        .build());
+
+    JobClient job = env.executeAsync();
+    job.getJobExecutionResult().exceptionally(failure -> {
+      failure.printStackTrace();
+      Runtime.getRuntime().halt(1);
+      return null;
+    });
+    Job.awaitStop();
+    Files.writeString(savepoint, job.triggerSavepoint(state.toUri().toString(), SavepointFormatType.NATIVE).get());
+    Runtime.getRuntime().halt(0);
+  }
+
+  private static DataStream<Tuple2<byte[], byte[]>> read(StreamExecutionEnvironment env, String topic) {
+    KafkaSource<Tuple2<byte[], byte[]>> source = KafkaSource.<Tuple2<byte[], byte[]>>builder()
+        .setBootstrapServers(Job.get("brokers"))
+        .setTopics(Job.get(topic))
+        .setGroupId(Job.get("name"))
+        .setStartingOffsets(OffsetsInitializer.earliest())
+        .setProperties(Job.consumer())
+        .setDeserializer(new KeyAndValue())
+        .build();
+    return env.fromSource(source, WatermarkStrategy.noWatermarks(), topic);
+  }
+
+  private static Tuple2<byte[], byte[]> enrich(Tuple2<byte[], byte[]> event, String[] entries) {
+    return entries == null ? event : Tuple2.of(event.f0, Json.withTags(event.f1, entries));
+  }
+
+  private static final class KeyAndValue implements KafkaRecordDeserializationSchema<Tuple2<byte[], byte[]>> {
+    @Override
+    public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Tuple2<byte[], byte[]>> out) {
+      out.collect(Tuple2.of(record.key(), record.value()));
+    }
+
+    @Override
+    public TypeInformation<Tuple2<byte[], byte[]>> getProducedType() {
+      return RECORD;
+    }
+  }
+
+  /** Broadcast state has no start-up gate, so this is told the number of rows and holds events until they are in. */
+  private static final class Replicated
+      extends BroadcastProcessFunction<Tuple2<byte[], byte[]>, Tuple2<byte[], byte[]>, Tuple2<byte[], byte[]>> {
+    private final List<Tuple2<byte[], byte[]>> held = new ArrayList<>();
+    private int awaited = Files.exists(Path.of(Job.get("state"), "savepoint")) ? 0 : Job.number("rows");
+
+    @Override
+    public void processElement(Tuple2<byte[], byte[]> event, ReadOnlyContext context, Collector<Tuple2<byte[], byte[]>> out)
+        throws Exception {
+      if (awaited > 0) {
+        held.add(event.copy());
+      } else {
+        out.collect(enrich(event, context.getBroadcastState(ROWS).get(Json.text(event.f1, "instance"))));
+      }
+    }
+
+    @Override
+    public void processBroadcastElement(Tuple2<byte[], byte[]> row, Context context, Collector<Tuple2<byte[], byte[]>> out)
+        throws Exception {
+      var rows = context.getBroadcastState(ROWS);
+      rows.put(new String(row.f0, StandardCharsets.UTF_8), Json.entries(row.f1));
+      if (--awaited == 0) {
+        for (Tuple2<byte[], byte[]> event : held) {
+          out.collect(enrich(event, rows.get(Json.text(event.f1, "instance"))));
+        }
+        held.clear();
+      }
+    }
+  }
+
+  /** An event that comes before its row waits for it. */
+  private static final class Partitioned
+      extends KeyedCoProcessFunction<String, Tuple2<byte[], byte[]>, Tuple2<byte[], byte[]>, Tuple2<byte[], byte[]>> {
+    private transient ValueState<String[]> entries;
+    private transient ListState<Tuple2<byte[], byte[]>> held;
+
+    @Override
+    public void open(OpenContext context) {
+      entries = getRuntimeContext().getState(new ValueStateDescriptor<>("entries", ENTRIES));
+      held = getRuntimeContext().getListState(new ListStateDescriptor<>("held", RECORD));
+    }
+
+    @Override
+    public void processElement1(Tuple2<byte[], byte[]> event, Context context, Collector<Tuple2<byte[], byte[]>> out)
+        throws Exception {
+      String[] found = entries.value();
+      if (found == null) {
+        held.add(event.copy());
+      } else {
+        out.collect(enrich(event, found));
+      }
+    }
+
+    @Override
+    public void processElement2(Tuple2<byte[], byte[]> row, Context context, Collector<Tuple2<byte[], byte[]>> out)
+        throws Exception {
+      String[] found = Json.entries(row.f1);
+      entries.update(found);
+      for (Tuple2<byte[], byte[]> event : held.get()) {
+        out.collect(enrich(event, found));
+      }
+      held.clear();
+    }
+  }
+
+  private static final class Call extends RichAsyncFunction<Tuple2<byte[], byte[]>, Tuple2<byte[], byte[]>> {
+    private final int connections;
+    private transient Context eventLoop;
+    private transient HttpClient client;
+    private transient RequestOptions post;
+
+    Call(int connections) {
+      this.connections = connections;
+    }
+
+    @Override
+    public void open(OpenContext context) {
+      Vertx vertx = Vertx.vertx(new VertxOptions().setEventLoopPoolSize(1));
+      eventLoop = vertx.getOrCreateContext();
+      client = vertx.createHttpClient(new PoolOptions().setHttp1MaxSize(connections));
+      post = new RequestOptions().setMethod(HttpMethod.POST).setAbsoluteURI(Job.get("service")).putHeader("Content-Type", "application/json");
+    }
+
+    @Override
+    public void asyncInvoke(Tuple2<byte[], byte[]> event, ResultFuture<Tuple2<byte[], byte[]>> result) {
+      byte[] key = event.f0;
+      byte[] value = event.f1;
+      eventLoop.runOnContext(nothing -> client.request(post)
+          .compose(request -> request.send(Buffer.buffer(value)).expecting(HttpResponseExpectation.SC_OK).compose(HttpClientResponse::body))
+          .onSuccess(answer -> result.complete(List.of(Tuple2.of(key, Json.withAnswer(value, answer.getBytes())))))
+          .onFailure(result::completeExceptionally));
+    }
+  }
+}

@@ -1,0 +1,128 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/garnish/garnish/test/broker"
+)
+
+//go:embed peers
+var peerSources embed.FS
+
+// maxPollRecords is larger for calls, where it is the window that finished records wait in.
+func (j job) maxPollRecords() int {
+	if j.kind == service {
+		return 4000
+	}
+	return 1000
+}
+
+// command gives the program that does the trial's job.
+func (t *trial) command(ctx context.Context) (*exec.Cmd, error) {
+	switch t.system {
+	case garnish:
+		return t.garnishCommand()
+	case plain:
+		self, err := os.Executable()
+		cmd := exec.Command(self, "copy", "-brokers", t.cluster.address, "-from", t.input.name, "-to", t.output.name)
+		if t.lowLatency {
+			cmd.Args = append(cmd.Args, "-linger", "0")
+		}
+		return cmd, err
+	default:
+		return t.peerCommand(ctx)
+	}
+}
+
+func (t *trial) garnishCommand() (*exec.Cmd, error) {
+	config := fmt.Sprintf("garnish.kafka.brokers=%s\ngarnish.data-dir=%s\n", t.cluster.address, t.state)
+	guarantee, serde := "at_least_once", "json"
+	if t.exactlyOnce {
+		guarantee = "exactly_once_v2"
+	}
+	if t.avro {
+		serde = "avro"
+		config += "garnish.schema-registry.url=" + t.registryURL + "\n"
+	}
+	enrich := fmt.Sprintf(`{id: rows, type: table, topic: %s}
+  - {id: enrich, type: enrich-table, from: in, table: rows, data-type: %s}`, t.table, t.kind)
+	if t.kind == service {
+		enrich = fmt.Sprintf("{id: enrich, type: enrich-service, from: in, service: bench, answer-field: decision, concurrency: %d}", inFlight)
+		config += fmt.Sprintf(`garnish.services.bench.kind=http-json
+garnish.services.bench.base-url=%s
+garnish.services.bench.max-in-flight=%d
+`, t.serviceURL, inFlight)
+	}
+	design := fmt.Sprintf(`version: 1
+name: %s
+properties: {processing.guarantee: %s, max.poll.records: %d}
+nodes:
+  - {id: in, type: source, topic: %s, value-serde: %s}
+  - %s
+  - {id: out, type: sink, from: enrich, topic: %s}
+`, t.name, guarantee, t.maxPollRecords(), t.input.name, serde, enrich, t.output.name)
+
+	for name, content := range map[string]string{"design.yaml": design, "application.properties": config} {
+		if err := os.WriteFile(filepath.Join(t.state, name), []byte(content), 0o600); err != nil {
+			return nil, err
+		}
+	}
+	cmd := exec.Command(t.run.binary, "run", "design.yaml")
+	cmd.Dir = t.state
+	return cmd, nil
+}
+
+func (t *trial) peerCommand(ctx context.Context) (*exec.Cmd, error) {
+	classpath, err := t.run.peer(ctx, t.system)
+	if err != nil {
+		return nil, err
+	}
+	// A JVM fills whatever heap it is given, so it gets no more than it needs to run at full speed.
+	heap := fmt.Sprintf("-Xmx%dm", t.run.peerHeap+t.rows/1000)
+	cmd := exec.Command("java", heap, "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath)
+	threads := t.run.peerThreads
+	if t.backlog == 0 {
+		threads = 1 // more would only load more copies of the table
+	}
+	for name, value := range map[string]any{
+		"name": t.name, "kind": t.kind, "brokers": t.cluster.address, "state": t.state,
+		"input": t.input.name, "output": t.output.name, "table": t.table, "rows": t.rows, "partitions": t.partitions,
+		"service": t.serviceURL + "/", "in-flight": inFlight, "max-poll-records": t.maxPollRecords(),
+		"threads": threads, "low-latency": t.lowLatency, "persist": t.persist,
+	} {
+		cmd.Args = append(cmd.Args, fmt.Sprintf("-Djob.%s=%v", name, value))
+	}
+	cmd.Args = append(cmd.Args, "Peer")
+	return cmd, nil
+}
+
+// peer compiles a peer on first use and gives its classpath.
+func (r *run) peer(ctx context.Context, s system) (string, error) {
+	if classpath, ok := r.classpaths[s]; ok {
+		return classpath, nil
+	}
+	dir := filepath.Join(r.dir, string(s))
+	if err := os.CopyFS(dir, peerSources); err != nil {
+		return "", err
+	}
+	pom, err := peerSources.ReadFile("peers/" + string(s) + "/pom.xml")
+	if err != nil {
+		return "", err
+	}
+	jars, err := broker.Classpath(ctx, pom)
+	if err != nil {
+		return "", err
+	}
+	javac := exec.CommandContext(ctx, "javac", "-proc:none", "-cp", jars, "-d", dir, "Job.java", "Json.java", string(s)+"/Peer.java")
+	javac.Dir = filepath.Join(dir, "peers")
+	if output, err := javac.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("compile the %s peer: %w\n%s", s, err, output)
+	}
+	r.classpaths[s] = dir + string(os.PathListSeparator) + jars
+	return r.classpaths[s], nil
+}

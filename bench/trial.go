@@ -1,0 +1,160 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"os"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
+	"github.com/twmb/franz-go/pkg/sr/srfake"
+
+	"github.com/garnish/garnish/test/process"
+)
+
+// trial is one system doing one job once, with topics and a folder of its own.
+type trial struct {
+	job
+	run     *run
+	cluster *cluster
+	name    string
+
+	data          dataset
+	input, output topic
+	table         string
+	state         string
+	persist       bool // Kafka Streams keeps its table in RocksDB
+
+	standIn                 *standIn
+	serviceURL, registryURL string
+
+	process *process.Process
+	fed     fed
+}
+
+// perform sets a trial up, measures it and cleans up after it.
+func (t *trial) perform(ctx context.Context, measure func(context.Context, *trial) (figures, error)) (_ figures, err error) {
+	defer func() {
+		if t.process != nil {
+			t.process.Kill()
+			if log := t.process.Stderr(); err != nil {
+				err = fmt.Errorf("%w\nThe end of its log:\n%s", err, log[max(0, len(log)-3000):])
+			}
+		}
+		err = errors.Join(err, t.cluster.erase(context.WithoutCancel(ctx), t.name), os.RemoveAll(t.state))
+	}()
+	ctx, cancel := context.WithTimeoutCause(ctx, t.run.timeout, errors.New("the trial passed -timeout"))
+	defer cancel()
+
+	t.data = t.dataset()
+	if t.state, err = os.MkdirTemp(t.run.dir, "state-"); err != nil {
+		return nil, err
+	}
+	if t.kind == service {
+		t.standIn = &standIn{slow: t.slowService}
+		server := httptest.NewServer(t.standIn)
+		defer server.Close()
+		t.serviceURL = server.URL
+	} else if t.table, err = t.cluster.table(ctx, max(t.rows, t.keys), t.partitions); err != nil {
+		return nil, err
+	}
+	if t.avro {
+		registry := srfake.New()
+		defer registry.Close()
+		registry.SeedSchema("metrics-value", 1, schemaID, sr.Schema{Schema: avroSchema()})
+		t.registryURL = registry.URL()
+	}
+	if t.input, err = t.cluster.createTopic(ctx, t.name+"-in", t.partitions); err != nil {
+		return nil, err
+	}
+	if t.output, err = t.cluster.createTopic(ctx, t.name+"-out", t.partitions); err != nil {
+		return nil, err
+	}
+	return measure(ctx, t)
+}
+
+// dataset is of a size that divides the backlog, and that a system gets through in a second or two.
+func (j job) dataset() dataset {
+	most := 250_000
+	if j.kind == service {
+		most = min(10_000, j.backlog/4)
+	}
+	if j.lowLatency {
+		j.backlog *= 10 // the warm-up is not paced
+	}
+	passes := max((j.backlog+most-1)/most, 1)
+	return dataset{size: j.backlog / passes, rows: j.rows, partitions: j.partitions, keys: j.keys, avro: j.avro}
+}
+
+// launch starts the system on one more probe, and gives the time until that came out.
+func (t *trial) launch(ctx context.Context) (time.Duration, error) {
+	cmd, err := t.command(ctx)
+	if err != nil {
+		return 0, err
+	}
+	probe := t.data.batches(t.data.size, t.data.size+1) // encoded after the table, so that it is the younger
+	if err := t.cluster.send(ctx, t.input, probe); err != nil {
+		return 0, err
+	}
+	t.fed.probes++
+	began := time.Now()
+	if t.process, err = process.Start(cmd); err != nil {
+		return 0, err
+	}
+	err = t.awaitOutput(ctx, t.fed.total(t.data))
+	return time.Since(began), err
+}
+
+func (d dataset) batches(from, to int) []batch {
+	return encodeBatches(from, to, d.partitions, func(n int) ([]byte, []byte) { return d.key(nil, n), d.input(n) })
+}
+
+// feed appends the data set to the input, passes times over.
+func (t *trial) feed(ctx context.Context, passes int) error {
+	if t.run.encoded[t.data] == nil {
+		t.run.encoded[t.data] = t.data.batches(0, t.data.size)
+	}
+	for range passes {
+		if err := t.cluster.send(ctx, t.input, t.run.encoded[t.data]); err != nil {
+			return err
+		}
+		t.fed.passes++
+	}
+	return nil
+}
+
+// warmUp keeps the system at work until its JIT compiler, if it has one, has had time, and lets it finish.
+func (t *trial) warmUp(ctx context.Context) error {
+	least := t.run.warmUp
+	if !t.system.isPeer() || t.slowService && t.system == streams { // which waits, and computes next to nothing
+		least /= 10
+	}
+	for began := time.Now(); t.fed.passes == 0 || time.Since(began) < least; {
+		if err := t.feed(ctx, 1); err != nil {
+			return err
+		}
+		if err := t.awaitOutput(ctx, t.fed.total(t.data)); err != nil {
+			return err
+		}
+	}
+	return pause(ctx, 500*time.Millisecond)
+}
+
+// awaitOutput waits until the output's end offsets add up to count.
+func (t *trial) awaitOutput(ctx context.Context, count int) error {
+	for {
+		written, err := t.cluster.written(ctx, t.output.name)
+		if err != nil || written >= count {
+			return err
+		}
+		select {
+		case <-t.process.Done():
+			return fmt.Errorf("it ended with status %d after %d of %d records", t.process.ExitCode(), written, count)
+		case <-ctx.Done():
+			return fmt.Errorf("after %d of %d records: %w", written, count, context.Cause(ctx))
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
