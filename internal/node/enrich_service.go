@@ -57,7 +57,7 @@ func (e *EnrichService) fields() []field {
 			about: "`fail` stops the stream at the record, `fallback` adds the fallback answer, and `dead-letter` sets the record aside."},
 		{name: "fallback-answer", title: "Fallback answer", value: anyJSON(&e.FallbackAnswer), required: true,
 			when:  &chosen{"on-failure", "fallback", &e.OnFailure},
-			about: "The answer to use when a call fails, in the service's own shape. The record gets the header `garnish-fallback`."},
+			about: "The answer that `fallback` requires, in the service's own shape. The record gets the header `garnish-fallback`."},
 		{name: "on-outage", title: "When the service is down", value: choice(&e.OnOutage, "give-up", "wait"), otherwise: "wait with dead-letter, else give-up",
 			about: "`give-up` applies `on-failure` to each record. `wait` holds the records until the service is back."},
 		{name: "concurrency", title: "Concurrency", value: count(&e.Concurrency, mostConcurrency), preset: 32,

@@ -10,7 +10,7 @@ import (
 	"github.com/garnish/garnish/internal/record"
 )
 
-// designSchema has a verb each for the name's pattern, the properties, the kinds of node and samples.
+// designSchema takes the name's pattern, the properties, the kinds of node, samples and the most nodes.
 const designSchema = `{
 "$schema": "https://json-schema.org/draft/2020-12/schema",
 "title": "Garnish design",
@@ -55,8 +55,9 @@ func DesignSchema() record.JSON {
 	for _, kind := range node.Kinds() {
 		kinds = append(kinds, string(nodeSchema(kind)))
 	}
+	properties := record.WithMember(design.PropertiesSchema(), "description", record.Quote("Settings for throughput and delivery."))
 	return record.Compact(fmt.Appendf(nil, designSchema,
-		record.Quote(design.NamePattern), design.PropertiesSchema(), strings.Join(kinds, ","), node.SamplesSchema(), design.MaxNodes))
+		record.Quote(design.NamePattern), properties, strings.Join(kinds, ","), node.SamplesSchema(), design.MaxNodes))
 }
 
 // nodeSchema adds the fields that all nodes share to those of one kind.
