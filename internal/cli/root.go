@@ -89,12 +89,14 @@ Exit status: 0 done, 1 refused or failed, 2 wrong usage.`,
 	root.PersistentFlags().StringVar(&env.configFile, "config", "",
 		"read settings from `FILE` (default: application.properties, if there is one)")
 	root.AddCommand(
+		newServeCommand(env),
 		newRunCommand(env),
 		newCheckCommand(env),
 		newPreviewCommand(env),
 		newTestCommand(env),
 		newLoadCommand(env),
 		newTailCommand(env),
+		newMCPCommand(env),
 		newSchemaCommand(env),
 		newVersionCommand(env),
 	)

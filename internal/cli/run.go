@@ -3,9 +3,12 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net"
+	"sync"
 
 	"github.com/spf13/cobra"
 
+	"github.com/garnish/garnish/internal/api"
 	"github.com/garnish/garnish/internal/engine"
 	"github.com/garnish/garnish/internal/plan"
 	"github.com/garnish/garnish/internal/problem"
@@ -14,6 +17,7 @@ import (
 
 type runFlags struct {
 	untilEnd bool
+	listen   string
 }
 
 func newRunCommand(env *environment) *cobra.Command {
@@ -33,6 +37,7 @@ fails. More processes that run the same design share its partitions.`,
 		},
 	}
 	command.Flags().BoolVar(&flags.untilEnd, "until-end", false, "process what the input holds now, commit, and exit")
+	command.Flags().StringVar(&flags.listen, "listen", "", "serve /healthz, /readyz and /metrics on `ADDRESS`, such as 127.0.0.1:9400")
 	return command
 }
 
@@ -58,6 +63,13 @@ func (e *environment) run(ctx context.Context, path string, flags runFlags) erro
 		return err
 	}
 	defer services.Close()
+	var listener net.Listener
+	if flags.listen != "" {
+		if listener, err = api.ListenOn(settings, flags.listen); err != nil {
+			return fmt.Errorf("--listen: %w", err)
+		}
+		defer listener.Close()
+	}
 	// A cluster that is out of reach at the start is more likely a wrong setting than an outage.
 	cluster, err := e.reachCluster(ctx)
 	if err != nil {
@@ -67,6 +79,9 @@ func (e *environment) run(ctx context.Context, path string, flags runFlags) erro
 		Cluster: cluster, Registry: registry, Services: services, Log: e.log(),
 		DataDir: settings.DataDir, TableCacheBytes: settings.TableCacheBytes, UntilEnd: flags.untilEnd,
 	})
+	if listener != nil {
+		defer serveProbes(listener, api.Single{Config: settings, Cluster: cluster, Plan: p, Stream: stream, Log: e.log()})()
+	}
 	e.watch(ctx, p.Name, stream)
 	if err := stream.Stop(); err != nil {
 		return fmt.Errorf("stream '%s' is in ERROR: %w", p.Name, err)
@@ -80,4 +95,20 @@ func (e *environment) run(ctx context.Context, path string, flags runFlags) erro
 	}
 	log.Info(string(engine.Stopped))
 	return nil
+}
+
+// serveProbes goes on answering while the stream stops, until its result is called.
+func serveProbes(listener net.Listener, single api.Single) (stop func()) {
+	single.Log.Info("serving health and metrics", "url", api.URL(single.Config, listener))
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := api.ServeStream(ctx, listener, single); err != nil {
+			single.Log.Error("health and metrics are no longer served", "cause", err)
+		}
+	})
+	return func() {
+		cancel()
+		serving.Wait()
+	}
 }

@@ -1,0 +1,121 @@
+package api
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/garnish/garnish/internal/config"
+)
+
+const (
+	headerTimeout = 10 * time.Second
+	bodyTimeout   = time.Minute
+	// replyTimeout is longer than the slowest operation, a deploy that waits for a dead member.
+	replyTimeout    = 5 * time.Minute
+	idleTimeout     = 2 * time.Minute
+	shutdownTimeout = 2 * time.Second
+)
+
+// Listen opens garnish.console.listen.
+func Listen(cfg *config.Config) (net.Listener, error) {
+	listener, err := ListenOn(cfg, cfg.Console.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("garnish.console.listen: %w", err)
+	}
+	return listener, nil
+}
+
+// ListenOn opens an address, with TLS if a certificate is set. Without a token it refuses any
+// address but loopback, before binding it.
+func ListenOn(cfg *config.Config, address string) (net.Listener, error) {
+	token, err := tokenOf(cfg)
+	if err != nil {
+		return nil, err
+	}
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	if token == "" && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("'%s' is not a loopback address, so it needs a token: set garnish.console.token-env to the name of the variable that holds one", address)
+	}
+	var secure *tls.Config
+	if cfg.Console.CertFile != "" {
+		certificate, err := tls.LoadX509KeyPair(cfg.Console.CertFile, cfg.Console.KeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("reading the console's certificate and key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, err
+	}
+	if secure != nil {
+		return tls.NewListener(listener, secure), nil
+	}
+	return listener, nil
+}
+
+// URL is where a browser on this machine finds the listener.
+func URL(cfg *config.Config, listener net.Listener) string {
+	scheme, address := "http", listener.Addr().String()
+	if cfg.Console.CertFile != "" {
+		scheme = "https"
+	}
+	if host, port, _ := net.SplitHostPort(address); net.ParseIP(host).IsUnspecified() {
+		address = net.JoinHostPort("localhost", port)
+	}
+	return scheme + "://" + address
+}
+
+// tokenOf leaves the variable's name out of its error, in case the token was put there by mistake.
+func tokenOf(cfg *config.Config) (string, error) {
+	if cfg.Console.TokenEnv == "" {
+		return "", nil
+	}
+	token := strings.TrimSpace(os.Getenv(cfg.Console.TokenEnv))
+	if token == "" {
+		return "", errors.New("the variable that garnish.console.token-env names is unset or empty")
+	}
+	return token, nil
+}
+
+// serve answers requests behind the guard until ctx ends, and closes the listener.
+func serve(ctx context.Context, listener net.Listener, cfg *config.Config, routes http.Handler, log *slog.Logger) error {
+	guarded, err := newGuard(cfg, routes)
+	if err != nil {
+		return errors.Join(err, listener.Close())
+	}
+	server := &http.Server{
+		Handler:           guarded,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       bodyTimeout,
+		WriteTimeout:      replyTimeout,
+		IdleTimeout:       idleTimeout,
+		MaxHeaderBytes:    64 << 10,
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serving HTTP: %w", err)
+	case <-ctx.Done():
+	}
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	if server.Shutdown(closing) != nil {
+		return server.Close()
+	}
+	return nil
+}

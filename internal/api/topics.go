@@ -1,0 +1,80 @@
+package api
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/garnish/garnish/internal/console"
+	"github.com/garnish/garnish/internal/inputfile"
+	"github.com/garnish/garnish/internal/record"
+)
+
+// TopicName is the topic in a path.
+type TopicName struct {
+	Topic string `path:"topic"`
+}
+
+// Count is how many of the newest records to read.
+type Count struct {
+	N int `query:"n" default:"20" minimum:"1" maximum:"200"`
+}
+
+type newestInput struct {
+	TopicName
+	Count
+	KeySerde   string `query:"key-serde" doc:"Told from the bytes when absent"`
+	ValueSerde string `query:"value-serde" doc:"Told from the bytes when absent"`
+}
+
+type sendInput struct {
+	TopicName
+	Upload
+}
+
+type loadInput struct {
+	TopicName
+	Upload
+	File       string `query:"file" doc:"The file's name, whose extension tells its format"`
+	Key        string `query:"key" doc:"The field or column that keys each row; CSV needs one"`
+	Encoding   string `query:"encoding" doc:"Such as windows-1252; UTF-8 when absent"`
+	KeySerde   string `query:"key-serde" default:"string"`
+	ValueSerde string `query:"value-serde" default:"json"`
+}
+
+type batch struct {
+	Records    []record.Sample `json:"records"`
+	KeySerde   string          `json:"key-serde,omitempty" doc:"string when absent"`
+	ValueSerde string          `json:"value-serde,omitempty" doc:"json when absent"`
+}
+
+type sent struct {
+	Sent int `json:"sent"`
+}
+
+func (r rest) addTopics() {
+	c := r.console
+	answer(r, route{id: "list-topics", pattern: "GET /topics", summary: "List the topics, without Kafka's and Garnish's own"},
+		func(ctx context.Context, _ *struct{}) ([]console.Topic, error) { return c.Topics(ctx) })
+	answer(r, route{id: "list-records", pattern: "GET /topics/{topic}/records", summary: "Get a topic's newest records, oldest first"},
+		func(ctx context.Context, in *newestInput) ([]console.TopicRecord, error) {
+			return c.Newest(ctx, in.Topic, in.N, console.Serdes{Key: in.KeySerde, Value: in.ValueSerde})
+		})
+	answer(r, route{id: "send-records", pattern: "POST /topics/{topic}/records", summary: "Send records; a missing topic is created", takes: jsonOf[batch](r)},
+		func(ctx context.Context, in *sendInput) (sent, error) {
+			var b batch
+			if err := console.Decode(in.bytes(), &b); err != nil {
+				return sent{}, err
+			}
+			count, err := c.Send(ctx, in.Topic, b.Records, console.Serdes{Key: b.KeySerde, Value: b.ValueSerde})
+			return sent{count}, err
+		})
+	aFile := map[string]*huma.MediaType{"application/octet-stream": {Schema: &huma.Schema{Type: huma.TypeString, Format: "binary"}}}
+	answer(r, route{id: "load-file", pattern: "POST /topics/{topic}/load", summary: "Send the values of a JSON, JSON Lines or CSV file", takes: aFile},
+		func(ctx context.Context, in *loadInput) (sent, error) {
+			file := inputfile.File{Content: bytes.NewReader(in.bytes()), Name: in.File, Key: in.Key, Encoding: in.Encoding}
+			count, err := c.Load(ctx, in.Topic, file, console.Serdes{Key: in.KeySerde, Value: in.ValueSerde})
+			return sent{count}, err
+		})
+}

@@ -1,0 +1,109 @@
+package console
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/garnish/garnish/internal/design"
+	"github.com/garnish/garnish/internal/record"
+)
+
+// entryFormat is the version of the records in the topic of streams.
+const entryFormat = 1
+
+var errNewerFormat = errors.New("upgrade this console")
+
+var streamName = regexp.MustCompile(design.NamePattern)
+
+// wanted is what the operator last asked of a stream.
+type wanted string
+
+const (
+	wantUndeployed wanted = "undeployed"
+	wantRunning    wanted = "running"
+	wantStopped    wanted = "stopped"
+	wantDeleting   wanted = "deleting" // bars a deploy while the group and topics are being erased
+	wantDeleted    wanted = "deleted"
+)
+
+// entry is all that is stored about one stream. The zero entry is a name that was never used.
+type entry struct {
+	Format   int         `json:"format"`
+	Name     string      `json:"name"`
+	Revision int64       `json:"revision"`
+	Wanted   wanted      `json:"wanted"`
+	Design   record.JSON `json:"design,omitempty"`
+	ETag     string      `json:"etag,omitempty"`
+	Updated  time.Time   `json:"updated"`
+	// Run changes with each deploy and start. Reports and failures name the run that they belong to.
+	Run string `json:"run,omitempty"`
+	// Failure is the record that stopped this run.
+	Failure *Failure `json:"failure,omitempty"`
+	// Deletion changes with each delete, and outlives it. A console whose data-dir has seen another
+	// one holds checkpoints of an earlier stream of this name.
+	Deletion string `json:"deletion,omitempty"`
+}
+
+func (e entry) exists() bool { return e.Revision > 0 && e.Wanted != wantDeleted }
+
+func (e entry) deployed() bool { return e.Wanted == wantRunning || e.Wanted == wantStopped }
+
+func (e entry) shouldRun() bool { return e.Wanted == wantRunning && e.Failure == nil }
+
+// want clears a failure, and gives a deployed stream a new run.
+func (e *entry) want(state wanted) {
+	e.Wanted, e.Run, e.Failure = state, "", nil
+	if e.deployed() {
+		e.Run = rand.Text()
+	}
+}
+
+func (e *entry) setDesign(d *design.Design) {
+	e.Design = record.Compact(d.JSON())
+	e.ETag = etagOf(e.Design)
+}
+
+func (e entry) description() string {
+	text, _ := record.Member(e.Design, "description")
+	if record.KindOf(text) == record.Null {
+		return ""
+	}
+	return string(record.AppendText(nil, text))
+}
+
+func etagOf(document record.JSON) string {
+	sum := sha256.Sum256(document)
+	return fmt.Sprintf(`"%x"`, sum[:12])
+}
+
+func decodeEntry(value []byte) (entry, error) {
+	var e entry
+	if err := decodeVersioned(value, entryFormat, &e); err != nil {
+		return e, err
+	}
+	if !streamName.MatchString(e.Name) || e.Revision < 1 {
+		return e, errors.New("its name or revision is not valid")
+	}
+	return e, nil
+}
+
+// decodeVersioned looks at the format first, since a newer one may have any other members.
+func decodeVersioned(value []byte, newest int, into any) error {
+	var head struct {
+		Format int `json:"format"`
+	}
+	switch err := json.Unmarshal(value, &head); {
+	case err != nil:
+		return err
+	case head.Format < 1:
+		return errors.New("it has no format version")
+	case head.Format > newest:
+		return fmt.Errorf("it has format %d, and this Garnish reads up to format %d: %w", head.Format, newest, errNewerFormat)
+	}
+	return json.Unmarshal(value, into)
+}

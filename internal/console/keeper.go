@@ -1,0 +1,201 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/garnish/garnish/internal/design"
+	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/internal/plan"
+	"github.com/garnish/garnish/internal/problem"
+)
+
+// keeper makes this process agree with one stream's entry. Each stream has its own goroutine, so
+// a slow stop delays no other, and it sleeps until the entry changes or the stream ends.
+// Console.mu guards run and revision, which only that goroutine writes.
+type keeper struct {
+	name string
+	wake chan struct{}
+	// run outlives a stop or a failure, so that its counts can still be seen.
+	run *run
+	// revision is that of the last entry that was acted on.
+	revision int64
+}
+
+// reconcile has the stream's keeper look at its entry again.
+func (c *Console) reconcile(ctx context.Context, name string) {
+	if c.dataDir == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := c.keepers[name]
+	if k == nil {
+		k = &keeper{name: name, wake: make(chan struct{}, 1)}
+		c.keepers[name] = k
+		c.keeping.Go(func() { c.keep(ctx, k) })
+	}
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *Console) keep(ctx context.Context, k *keeper) {
+	defer func() { c.stop(k.run) }()
+	for ctx.Err() == nil {
+		e := c.store.get(k.name)
+		c.agree(k, e)
+		if !e.deployed() && c.dismiss(k) {
+			return
+		}
+		var retry <-chan time.Time
+		if err := c.storeFailure(ctx, k.run, e); err != nil {
+			c.log.Warn("the stream's failure is not stored yet", "stream", k.name, "cause", err)
+			retry = time.After(5 * time.Second)
+		}
+		select {
+		case <-k.wake:
+		case <-k.run.ending():
+			c.stop(k.run)
+		case <-retry:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (c *Console) agree(k *keeper, e entry) {
+	r := k.run
+	if r != nil && (r.id != e.Run || !e.shouldRun()) {
+		c.stop(r)
+		if r.id != e.Run {
+			r = nil
+		}
+	}
+	if r == nil {
+		err := c.dataDir.applyDeletion(e)
+		if err != nil {
+			err = fmt.Errorf("erasing the checkpoints of the deleted stream of this name: %w", err)
+			c.log.Error(string(engine.Failed), "stream", e.Name, "cause", err)
+		}
+		switch {
+		case e.shouldRun() && err != nil:
+			r = &run{name: e.Name, id: e.Run, refused: err}
+		case e.shouldRun():
+			r = c.start(e)
+		}
+	}
+	c.mu.Lock()
+	k.run, k.revision = r, e.Revision
+	c.mu.Unlock()
+	c.peers.hurry()
+	c.progress.raise()
+}
+
+// dismiss ends a keeper with nothing to keep, unless its entry has changed again.
+func (c *Console) dismiss(k *keeper) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(k.wake) > 0 {
+		return false
+	}
+	delete(c.keepers, k.name)
+	return true
+}
+
+// start checks the design again, since this console's services may not be the deploying one's.
+func (c *Console) start(e entry) (r *run) {
+	r = &run{name: e.Name, id: e.Run}
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.log.Error("panic", "stream", e.Name, "cause", cause, "stack", string(debug.Stack()))
+			r.refused = fmt.Errorf("internal error: %v", cause)
+		}
+	}()
+	d, problems := design.Parse(e.Design)
+	if d != nil {
+		problems = append(problems, plan.Check(d, c.facts()).Problems...)
+	}
+	if !problem.HasErrors(problems) {
+		r.plan, problems = plan.Compile(d, c.registry)
+	}
+	if problem.HasErrors(problems) {
+		r.refused = refuseDesign(withoutPlaces(problems))
+		c.log.Error(string(engine.Failed), "stream", e.Name, "cause", r.refused)
+		return r
+	}
+	c.log.Info(string(engine.Starting), "stream", e.Name)
+	r.logged.State = engine.Starting
+	r.stream = engine.Start(r.plan, engine.Options{
+		Cluster: c.cluster, Registry: c.registry, Services: c.services,
+		DataDir: c.config.DataDir, TableCacheBytes: c.config.TableCacheBytes, Log: c.log,
+	})
+	r.takeReading(time.Now(), c.log)
+	return r
+}
+
+func (c *Console) stop(r *run) {
+	if r.ending() == nil {
+		return
+	}
+	r.ended = true
+	if err := r.stream.Stop(); err != nil {
+		c.log.Error(string(engine.Failed), "stream", r.name, "cause", err)
+	} else {
+		c.log.Info(string(engine.Stopped), "stream", r.name)
+	}
+}
+
+// storeFailure stops the stream on every console, and over restarts, when a record failed it: any
+// instance that took the partition over would only repeat the call. Other failures, such as a full
+// disk, may be this machine's alone. They are reported, and the other instances go on.
+func (c *Console) storeFailure(ctx context.Context, r *run, e entry) error {
+	if r == nil || !r.ended || !e.shouldRun() {
+		return nil
+	}
+	if _, byRecord := errors.AsType[*plan.Failure](r.stream.Err()); !byRecord {
+		return nil
+	}
+	_, err := c.store.change(ctx, e.Name, func(e *entry) error {
+		if e.Run != r.id || !e.shouldRun() {
+			return errUnchanged
+		}
+		e.Failure = failureOf(r.stream.Err(), c.peers.instance)
+		return nil
+	})
+	return err
+}
+
+// runs returns this process's runs, those that have ended too.
+func (c *Console) runs() []*run {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var runs []*run
+	for _, k := range c.keepers {
+		if k.run != nil {
+			runs = append(runs, k.run)
+		}
+	}
+	return runs
+}
+
+// runOf returns this process's run of a stream, or nil.
+func (c *Console) runOf(name string) *run {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if k := c.keepers[name]; k != nil {
+		return k.run
+	}
+	return nil
+}
+
+// agrees reports whether this process has acted on the entry, or a later one.
+func (c *Console) agrees(e entry) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	k := c.keepers[e.Name]
+	return k == nil || k.revision >= e.Revision
+}

@@ -1,0 +1,145 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"slices"
+	"time"
+
+	"github.com/garnish/garnish/internal/plan"
+	"github.com/garnish/garnish/internal/record"
+)
+
+const (
+	// questionTimeout is how long the other consoles get to look for a row.
+	questionTimeout = 5 * time.Second
+	maxKeyBytes     = 64 << 10
+	// maxReplyBytes leaves a reply room in a record of the status topic.
+	maxReplyBytes = 900 << 10
+)
+
+// Row is what a table holds for a key.
+type Row struct {
+	Key     string      `json:"key"`
+	Found   bool        `json:"found"`
+	Entries record.JSON `json:"entries,omitempty"`
+}
+
+type rowQuestion struct {
+	ID     string `json:"id"`
+	Stream string `json:"stream"`
+	Node   string `json:"node"`
+	Key    string `json:"key"`
+}
+
+type rowReply struct {
+	ID      string      `json:"id"`
+	Entries record.JSON `json:"entries,omitempty"`
+	// Error says why this instance cannot tell.
+	Error string `json:"error,omitempty"`
+	// Idle says that this instance does not run the stream, and so holds no share.
+	Idle bool `json:"idle,omitempty"`
+}
+
+// Row looks a key up in the table of an enrich-table node, or of the first that uses a table node.
+// If this console does not hold the row's share, it asks the others.
+func (c *Console) Row(ctx context.Context, name, node, key string) (*Row, error) {
+	e, err := c.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	notRunning := refuse(WrongState, "stream '%s' is not running, so it holds no rows", name)
+	if !e.shouldRun() {
+		return nil, notRunning
+	}
+	if len(key) > maxKeyBytes {
+		return nil, refuse(Invalid, "the key is longer than the limit of 64 KiB")
+	}
+	use, found := tableUse(c.watchOf(e).plan(), node)
+	if !found {
+		return nil, refuse(NotFound, "stream '%s' has no enrich-table node '%s'", name, node)
+	}
+	question := rowQuestion{ID: rand.Text(), Stream: name, Node: use.Node, Key: key}
+	replies := []rowReply{c.rowHere(question)}
+	if here := replies[0]; here.Entries == nil && (here.Idle || here.Error != "" || use.Stage != nil) {
+		replies = append(replies, c.peers.ask(ctx, question)...)
+	}
+	var cause string
+	answered := false
+	for _, reply := range replies {
+		if reply.Entries != nil {
+			return &Row{Key: key, Found: true, Entries: reply.Entries}, nil
+		}
+		cause, answered = cmp.Or(cause, reply.Error), answered || !reply.Idle && reply.Error == ""
+	}
+	switch {
+	case answered && (cause == "" || use.Stage == nil):
+		return &Row{Key: key}, nil
+	case cause != "":
+		return nil, refuse(WrongState, "the row cannot be looked up now: %s", cause)
+	}
+	return nil, notRunning
+}
+
+func tableUse(p *plan.Plan, node string) (plan.TableUse, bool) {
+	if p != nil {
+		if i := slices.IndexFunc(p.Tables, func(use plan.TableUse) bool { return use.Node == node || use.Table == node }); i >= 0 {
+			return p.Tables[i], true
+		}
+	}
+	return plan.TableUse{}, false
+}
+
+func (c *Console) rowHere(question rowQuestion) rowReply {
+	reply := rowReply{ID: question.ID}
+	r := c.runOf(question.Stream)
+	if reply.Idle = r == nil || r.report("").halted(); reply.Idle {
+		return reply
+	}
+	if entries, found, err := r.stream.Row(question.Node, question.Key); err != nil {
+		reply.Error = err.Error()
+	} else if found {
+		reply.Entries = entries
+	}
+	return reply
+}
+
+func (p *peers) reply(question rowQuestion) {
+	reply := p.console.rowHere(question)
+	if len(reply.Entries) > maxReplyBytes {
+		reply.Entries, reply.Error = nil, "it is too large to pass between consoles; ask instance "+p.instance
+	}
+	p.send(message{Reply: &reply})
+}
+
+// ask returns the replies of the other consoles that run streams, as soon as one has the row.
+func (p *peers) ask(ctx context.Context, question rowQuestion) (replies []rowReply) {
+	_, expected := p.count()
+	if expected == 0 {
+		return nil
+	}
+	heard := make(chan rowReply, expected)
+	p.mu.Lock()
+	p.replies[question.ID] = heard
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.replies, question.ID)
+	}()
+	p.send(message{Question: &question})
+	ctx, cancel := context.WithTimeout(ctx, questionTimeout)
+	defer cancel()
+	for range expected {
+		select {
+		case reply := <-heard:
+			if replies = append(replies, reply); reply.Entries != nil {
+				return replies
+			}
+		case <-ctx.Done():
+			return append(replies, rowReply{Error: "a console that may hold it did not answer"})
+		}
+	}
+	return replies
+}

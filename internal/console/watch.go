@@ -1,0 +1,206 @@
+package console
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/garnish/garnish/internal/design"
+	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/internal/plan"
+)
+
+const (
+	pulseInterval = time.Second
+	// A history has a point for every second pulse, over ten minutes.
+	pulsesPerPoint = 2
+	historyPoints  = 300
+
+	// lagFreshness is how old a lag may be when someone asks, or while records move.
+	lagFreshness = time.Second
+	// restingLagFreshness applies to the history of a stream that is behind and does not move.
+	restingLagFreshness = 10 * time.Second
+	lagsAtOnce          = 8
+)
+
+// Point is a stream's rates at one moment, over all its instances.
+type Point struct {
+	Time      time.Time `json:"time"`
+	InRate    float64   `json:"in-rate" doc:"Records read a second"`
+	OutRate   float64   `json:"out-rate" doc:"Records written to sinks a second"`
+	Lag       *int64    `json:"lag,omitempty"`
+	HitRate   *float64  `json:"hit-rate,omitempty" doc:"The share of look-ups that found a row, from 0 to 1"`
+	LatencyMS *float64  `json:"latency-ms,omitempty" doc:"The mean time of a call"`
+}
+
+// watch is what this console has observed of one deployed design. It is kept in memory only.
+type watch struct {
+	etag string
+	// plan is nil if this console cannot compile the design.
+	plan func() *plan.Plan
+
+	mu      sync.Mutex
+	history []Point
+	lag     *int64
+	lagAt   time.Time
+	// measuring is closed when the measurement of the lag that is under way ends.
+	measuring chan struct{}
+}
+
+func (c *Console) watchOf(e entry) *watch {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if w := c.watches[e.Name]; w != nil && w.etag == e.ETag {
+		return w
+	}
+	w := &watch{etag: e.ETag, plan: sync.OnceValue(func() *plan.Plan {
+		d, _ := design.Parse(e.Design)
+		if d == nil {
+			return nil
+		}
+		p, _ := plan.Compile(d, c.registry)
+		return p
+	})}
+	c.watches[e.Name] = w
+	return w
+}
+
+// pulse is the console's only timer. It asks Kafka nothing about a stream that is idle.
+func (c *Console) pulse(ctx context.Context) error {
+	ticks := time.NewTicker(pulseInterval)
+	defer ticks.Stop()
+	for pulses := 0; ; {
+		c.peers.publish(c.runs())
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.peers.urgent:
+		case <-ticks.C:
+			now := time.Now()
+			for _, r := range c.runs() {
+				r.takeReading(now, c.log)
+			}
+			if pulses++; pulses%pulsesPerPoint == 0 {
+				c.addPoints(ctx, now)
+			}
+			c.progress.raise() // a console may have fallen silent
+		}
+	}
+}
+
+func (c *Console) addPoints(ctx context.Context, now time.Time) {
+	deployed := map[string]bool{}
+	for _, e := range c.store.list() {
+		if !e.deployed() {
+			continue
+		}
+		deployed[e.Name] = true
+		w, reports := c.watchOf(e), c.reports(e)
+		rates := totalRates(reports)
+		point := Point{Time: now.UTC().Truncate(time.Millisecond), InRate: rates.In, OutRate: rates.Out}
+		if lookUps := rates.Hit + rates.Miss; lookUps > 0 {
+			point.HitRate = new(rates.Hit / lookUps)
+		}
+		if rates.Calls > 0 {
+			point.LatencyMS = new(1000 * rates.CallSeconds / rates.Calls)
+		}
+		moving, caughtUp := w.add(point)
+		switch {
+		case moving:
+			c.measureLag(ctx, w, lagFreshness)
+		case !caughtUp || stateOf(e, reports) != engine.Running:
+			c.measureLag(ctx, w, restingLagFreshness)
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.watches, func(name string, _ *watch) bool { return !deployed[name] })
+}
+
+// add counts a stream as moving until two points after its last record, when that is committed.
+func (w *watch) add(point Point) (moving, caughtUp bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	point.Lag = w.lag
+	w.history = append(w.history[max(0, len(w.history)+1-historyPoints):], point)
+	moving = slices.ContainsFunc(w.history[max(0, len(w.history)-3):], func(p Point) bool { return p.InRate > 0 || p.OutRate > 0 })
+	return moving, w.lag != nil && *w.lag == 0
+}
+
+// measureLag starts a measurement unless the last is fresh or one is under way. It returns a
+// channel that is closed when that ends, or nil when there is nothing to wait for.
+func (c *Console) measureLag(ctx context.Context, w *watch, freshness time.Duration) <-chan struct{} {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case !c.peers.inTouch():
+		w.lag = nil
+		return nil
+	case w.measuring != nil || time.Since(w.lagAt) < freshness:
+		return w.measuring
+	}
+	w.measuring = make(chan struct{})
+	go func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kafkaTimeout)
+		defer cancel()
+		var lag *int64
+		if p := w.plan(); p != nil {
+			if offsets, err := engine.Lag(ctx, c.cluster, p); err == nil {
+				lag = &offsets
+			}
+		}
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		close(w.measuring)
+		w.lag, w.lagAt, w.measuring = lag, time.Now(), nil
+	}()
+	return w.measuring
+}
+
+// lags returns the lag of each deployed stream for which Kafka has given one.
+func (c *Console) lags(ctx context.Context, entries ...entry) map[string]*int64 {
+	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
+	defer cancel()
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !e.deployed() })
+	var group errgroup.Group
+	group.SetLimit(lagsAtOnce)
+	for _, e := range entries {
+		group.Go(func() error {
+			if done := c.measureLag(ctx, c.watchOf(e), lagFreshness); done != nil {
+				select {
+				case <-done:
+				case <-ctx.Done():
+				}
+			}
+			return nil
+		})
+	}
+	_ = group.Wait() // none fails
+	lags := map[string]*int64{}
+	for _, e := range entries {
+		w := c.watchOf(e)
+		w.mu.Lock()
+		lags[e.Name] = w.lag
+		w.mu.Unlock()
+	}
+	return lags
+}
+
+// Lags returns each deployed stream's lag, or nil where it is not known.
+func (c *Console) Lags(ctx context.Context) map[string]*int64 { return c.lags(ctx, c.store.list()...) }
+
+// History returns a stream's last ten minutes as this console saw them, oldest first.
+func (c *Console) History(ctx context.Context, name string) ([]Point, error) {
+	e, err := c.find(ctx, name)
+	if err != nil || !e.deployed() {
+		return nil, err
+	}
+	w := c.watchOf(e)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.history), nil
+}
