@@ -182,6 +182,7 @@ func TestLimits(t *testing.T) {
 	for name, c := range map[string]struct{ source, words string }{
 		"aliases":        {bomb, "900 KiB"},
 		"merges":         {"a: &a {" + numbered("k%d: 1,", 5000) + "}\nb: {<<: [" + strings.Repeat("*a,", 20) + "]}\nc: {<<: [" + strings.Repeat("*a,", 20) + "]}", "900 KiB"},
+		"aliased names":  {"s: &s " + strings.Repeat("x", 500_000) + "\nvalue: {" + strings.Repeat("*s : 1,", 50_000) + "}", "900 KiB"},
 		"one byte over":  {padded(1), "900 KiB"},
 		"a huge file":    {strings.Repeat("#", 5<<20), "900 KiB"},
 		"nodes":          {opening + numbered("  - {id: n%d, type: map}\n", design.MaxNodes), "limit is 500"},

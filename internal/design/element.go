@@ -117,7 +117,7 @@ func loneBangs(text []byte) map[position]bool {
 type converter struct {
 	anchored map[*yaml.Node]*element // nil while the anchor is being converted
 	bangs    map[position]bool
-	merged   int // members copied by merges so far
+	merged   int // bytes of the names that merges have gone through
 }
 
 // convert allows repeated names when inRecord: a sample may be a real record, where the last counts.
@@ -185,7 +185,7 @@ func (c *converter) array(node *yaml.Node, inRecord bool) (*element, *fault) {
 func (c *converter) object(node *yaml.Node, inRecord bool) (*element, *fault) {
 	var written []member
 	merges := map[int]bool{}
-	own := map[string]position{}
+	own, namesSize := map[string]position{}, 0
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, at := pair[0], startOf(pair[0])
 		if key.Kind == yaml.AliasNode {
@@ -193,6 +193,9 @@ func (c *converter) object(node *yaml.Node, inRecord bool) (*element, *fault) {
 		}
 		if key.Kind != yaml.ScalarNode {
 			return nil, syntaxFault(at, "a field's name must be text; put a template or an expression in single quotes")
+		}
+		if namesSize += len(key.Value); namesSize > MaxBytes { // a name can be an alias too
+			return nil, tooLarge(at)
 		}
 		if strings.HasPrefix(key.Value, "\u00a0") && key.Style == 0 {
 			return nil, syntaxFault(at, "this line is indented with no-break spaces; YAML needs ordinary ones")
@@ -234,10 +237,10 @@ func (c *converter) merge(into *element, merge member, own map[string]position) 
 		if source.kind != record.Object {
 			return syntaxFault(merge.at, "'<<' merges an alias of a mapping, or a list of them")
 		}
-		if c.merged += len(source.members); c.merged > MaxBytes/len(`"":0,`) {
-			return tooLarge(merge.at)
-		}
 		for _, m := range source.members {
+			if c.merged += len(m.name) + len(`"":0,`); c.merged > MaxBytes {
+				return tooLarge(merge.at)
+			}
 			if _, overridden := own[m.name]; !overridden && into.member(m.name) == nil {
 				into.add(m)
 			}
