@@ -228,9 +228,9 @@ func (t *avroType) reluctance() int {
 	return 0
 }
 
-// isBare reports whether the whole schema is plain bytes, which Confluent's
+// isBare reports whether the whole schema is bytes, which Confluent's
 // clients write with no length before them.
-func (f *avroFormat) isBare() bool { return f.root.kind == avroBytes && f.root.meaning == opaque }
+func (f *avroFormat) isBare() bool { return f.root.kind == avroBytes }
 
 func (f *avroFormat) hasField(path []string) bool { return f.root.hasField(path) }
 

@@ -20,7 +20,7 @@ type avroDecoder struct {
 
 func (f *avroFormat) decode(payload []byte) (record.JSON, error) {
 	if f.isBare() {
-		return appendBase64(nil, payload), nil
+		return f.root.appendBinary(nil, payload)
 	}
 	const slack, mostGrowth = 32, 4096
 	growth := int(f.growth.Load())
@@ -175,20 +175,23 @@ func (d *avroDecoder) binary(t *avroType) (err error) {
 	} else {
 		raw, err = d.sized()
 	}
-	if err != nil {
-		return err
-	}
-	switch t.meaning {
-	case decimal:
-		d.json, err = appendDecimal(d.json, raw, t.scale)
-	case bigDecimal:
-		d.json, err = appendBigDecimal(d.json, raw)
-	case uuid:
-		d.json = fmt.Appendf(d.json, `"%x-%x-%x-%x-%x"`, raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:])
-	default:
-		d.json = appendBase64(d.json, raw)
+	if err == nil {
+		d.json, err = t.appendBinary(d.json, raw)
 	}
 	return err
+}
+
+func (t *avroType) appendBinary(dst, raw []byte) ([]byte, error) {
+	switch t.meaning {
+	case decimal:
+		return appendDecimal(dst, raw, t.scale)
+	case bigDecimal:
+		return appendBigDecimal(dst, raw)
+	case uuid:
+		return fmt.Appendf(dst, `"%x-%x-%x-%x-%x"`, raw[:4], raw[4:6], raw[6:8], raw[8:10], raw[10:]), nil
+	default:
+		return appendBase64(dst, raw), nil
+	}
 }
 
 // appendBigDecimal reads the unscaled bytes and the scale that a big-decimal holds.

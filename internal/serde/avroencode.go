@@ -26,7 +26,7 @@ type avroEncoder struct {
 
 func (f *avroFormat) encode(dst []byte, value record.JSON) ([]byte, error) {
 	if f.isBare() {
-		raw, err := parseBase64(value)
+		raw, err := f.root.parseBinary(value)
 		return append(dst, raw...), err
 	}
 	e := avroEncoder{payload: dst, retries: 1<<20 + 64*len(value)}

@@ -1,6 +1,7 @@
 package serde
 
 import (
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -82,7 +83,7 @@ func encodeBytes(value record.JSON) ([]byte, error) {
 	if record.KindOf(value) != record.String {
 		return value, nil
 	}
-	return parseBase64(value)
+	return parseBase64(bytes.TrimSpace(value))
 }
 
 func decodeLong(raw []byte) (record.JSON, error) {
@@ -93,7 +94,7 @@ func decodeLong(raw []byte) (record.JSON, error) {
 }
 
 func encodeLong(value record.JSON) ([]byte, error) {
-	n, err := parseInt(value, 64)
+	n, err := parseInt(bytes.TrimSpace(value), 64)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +109,7 @@ func decodeDouble(raw []byte) (record.JSON, error) {
 }
 
 func encodeDouble(value record.JSON) ([]byte, error) {
-	f, err := parseFloat(value, 64)
+	f, err := parseFloat(bytes.TrimSpace(value), 64)
 	if err != nil {
 		return nil, err
 	}

@@ -59,14 +59,14 @@ var (
 		quaternion.File_google_type_quaternion_proto, timeofday.File_google_type_timeofday_proto,
 	}
 	confluentTypes = map[string]string{
-		"confluent/meta.proto":          `syntax = "proto3";`, // it defines only options, which are dropped
-		"confluent/type/decimal.proto":  confluentDecimal,
-		"confluent/types/decimal.proto": confluentDecimal, // the Python client's path
+		"confluent/meta.proto": `syntax = "proto3";`, // it defines only options, which are dropped
+		"confluent/type/decimal.proto": `syntax = "proto3"; package confluent.type;
+			message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`,
+		"confluent/type/variant.proto": `syntax = "proto3"; package confluent.type;
+			message Variant { bytes metadata = 1; bytes value = 2; }`,
+		"confluent/types/decimal.proto": `syntax = "proto3"; import public "confluent/type/decimal.proto";`,
 	}
 )
-
-const confluentDecimal = `syntax = "proto3"; package confluent.type;
-	message Decimal { bytes value = 1; uint32 precision = 2; int32 scale = 3; }`
 
 func builtInProto(name string) (protocompile.SearchResult, error) {
 	if text, ok := confluentTypes[name]; ok {

@@ -76,7 +76,8 @@ func parseString(value record.JSON) ([]byte, error) {
 }
 
 func parseBase64(value record.JSON) ([]byte, error) {
-	if text, err := parseString(value); err == nil {
+	// The decoder would skip line breaks.
+	if text, err := parseString(value); err == nil && !bytes.ContainsAny(text, "\r\n") {
 		if raw, err := base64.StdEncoding.Strict().AppendDecode([]byte{}, text); err == nil {
 			return raw, nil
 		}
