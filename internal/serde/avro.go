@@ -2,6 +2,7 @@ package serde
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,22 +103,58 @@ var avroClocks = map[[2]string]*clock{
 // laxNames accepts names such as "user-id", which some clients register.
 var laxNames = avro.WithLaxNames(nil)
 
+// compileAvro can still read with a schema whose defaults are wrong, such as
+// null for a string. Registries accept those, and reading never uses a default.
 func compileAvro(text string, references []source) (format, error) {
-	var cache avro.SchemaCache
-	for _, reference := range references {
-		if _, err := cache.Parse(reference.text, laxNames); err != nil {
-			return nil, fmt.Errorf("reference %s: %w", reference.name, err)
-		}
-	}
-	parsed, err := cache.Parse(text, laxNames)
+	sources := append(slices.Clip(references), source{text: text})
+	compiled, err := compileAvroSources(sources)
 	if err != nil {
-		return nil, err
+		for i := range sources {
+			sources[i].text = withoutDefaults(sources[i].text)
+		}
+		compiled, _ = compileAvroSources(sources)
+	}
+	return compiled, err
+}
+
+// compileAvroSources compiles the last source, which may use the names of the others.
+func compileAvroSources(sources []source) (_ format, err error) {
+	var cache avro.SchemaCache
+	var parsed *avro.Schema
+	for _, s := range sources {
+		if parsed, err = cache.Parse(s.text, laxNames); err != nil {
+			return nil, err
+		}
 	}
 	root, err := avroNames{}.compile(parsed.Root(), "")
 	if err != nil {
 		return nil, err
 	}
 	return &avroFormat{root: root}, nil
+}
+
+func withoutDefaults(schema string) string {
+	var parsed any
+	if json.Unmarshal([]byte(schema), &parsed) != nil {
+		return schema
+	}
+	deleteDefaults(parsed)
+	text, _ := json.Marshal(parsed)
+	return string(text)
+}
+
+func deleteDefaults(node any) {
+	switch node := node.(type) {
+	case map[string]any:
+		delete(node, "default")
+		for _, member := range node {
+			deleteDefaults(member)
+		}
+	case []any:
+		for _, element := range node {
+			deleteDefaults(element)
+		}
+	}
 }
 
 // avroNames are the named types met so far, by full name.
@@ -133,8 +170,8 @@ func (names avroNames) compile(node *avro.SchemaNode, namespace string) (*avroTy
 	}
 	t := &avroType{kind: kind, name: node.Type, size: node.Size, clock: avroClocks[[2]string{node.Type, node.LogicalType}], index: map[string]int{}}
 	if kind == avroRecord || kind == avroEnum || kind == avroFixed {
-		namespace = node.Namespace
-		t.name = fullName(namespace, node.Name)
+		t.name = fullName(node.Namespace, node.Name)
+		namespace = t.name[:max(strings.LastIndexByte(t.name, '.'), 0)]
 		names[t.name] = t
 	}
 	var err error

@@ -111,11 +111,16 @@ func TestAvroFillsAbsentFields(t *testing.T) {
 
 // Older clients registered these without complaint, and their records are still in topics.
 func TestAvroReadsSchemasWithWrongDefaults(t *testing.T) {
-	f := mustCompile(t, compileAvro, `{"type":"record","name":"R","fields":[
-		{"name":"a","type":"string","default":null},{"name":"b","type":["null","int"],"default":"null"}]}`)
-	checkBothWays(t, f, "02 61 00", `{"a":"a","b":null}`)
-	_, err := f.encode(nil, record.JSON(`{"b":1}`))
-	wantError(t, err, `field "a"`)
+	fake, registry := startRegistry(t)
+	fake.SeedSchema("old-value", 1, 1, sr.Schema{Schema: `{"type":"record","name":"R","fields":[
+		{"name":"a","type":"string","default":null},{"name":"default","type":["null","int"],"default":"null"}]}`})
+	s := mustNew(t, Avro, registry, "old-value")
+	value, err := s.Decode(t.Context(), frame(1, 2, 'a', 0))
+	if err != nil || string(value) != `{"a":"a","default":null}` {
+		t.Fatalf("got %s, %v", value, err)
+	}
+	_, err = s.Encode(t.Context(), value)
+	wantError(t, err, `cannot be used: record field "a": invalid default`)
 }
 
 func TestAvroNeverRoundsOrDrops(t *testing.T) {

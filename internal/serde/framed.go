@@ -1,7 +1,6 @@
 package serde
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -77,7 +76,10 @@ func (f *framed) Encode(ctx context.Context, value record.JSON) ([]byte, error) 
 	if value == nil {
 		return nil, nil
 	}
-	value = record.Compact(bytes.TrimSpace(value))
+	if f.subject == "" {
+		return nil, operatorFault("writing %s needs a subject", f.name)
+	}
+	value = record.Compact(value)
 	latest, err := f.registry.await(ctx, question{subject: f.subject}, latestAge)
 	if err != nil {
 		return nil, err

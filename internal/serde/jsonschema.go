@@ -24,7 +24,7 @@ const maxValidatedDepth = 1000
 type jsonSchemaFormat struct{ schema *jsonschema.Schema }
 
 func compileJSONSchema(text string, references []source) (format, error) {
-	const rootURL = "registry://schemas/<schema>"
+	const rootURL = "registry://schemas/garnish-root"
 	compiler := jsonschema.NewCompiler()
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseLoader(referenceLoader(append([]source{{rootURL, text}}, references...)))

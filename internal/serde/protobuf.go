@@ -51,9 +51,11 @@ func compileProtobuf(text string, references []source) (format, error) {
 func parseProto(s source) (*descriptorpb.FileDescriptorProto, error) {
 	file := new(descriptorpb.FileDescriptorProto)
 	if raw, err := base64.StdEncoding.DecodeString(s.text); err == nil {
-		err = proto.Unmarshal(raw, file)
+		if err := proto.Unmarshal(raw, file); err != nil {
+			return nil, err
+		}
 		file.Name = &s.name
-		return file, err
+		return file, protorange.Range(file.ProtoReflect(), addJSONName)
 	}
 	handler := reporter.NewHandler(nil)
 	syntax, err := parser.Parse(s.name, strings.NewReader(s.text), handler)
@@ -66,6 +68,16 @@ func parseProto(s source) (*descriptorpb.FileDescriptorProto, error) {
 	}
 	file = parsed.FileDescriptorProto()
 	return file, protorange.Range(file.ProtoReflect(), dropCustomOptions)
+}
+
+// addJSONName fills in what Python leaves out of a descriptor, and the compiler requires.
+func addJSONName(values protopath.Values) error {
+	if message, ok := values.Index(-1).Value.Interface().(protoreflect.Message); ok {
+		if field, ok := message.Interface().(*descriptorpb.FieldDescriptorProto); ok && field.JsonName == nil && field.Extendee == nil {
+			field.JsonName = field.Name
+		}
+	}
+	return nil
 }
 
 // dropCustomOptions removes options such as (confluent.field_meta). They do not
