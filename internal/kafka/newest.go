@@ -1,9 +1,9 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -11,91 +11,116 @@ import (
 )
 
 const (
-	newestBytes   = 16 << 20
-	newestTimeout = 5 * time.Second
+	sampleBytes   = 16 << 20
+	sampleTimeout = 5 * time.Second
 )
 
-// Newest returns a topic's last n committed records, oldest first. It is for
-// samples: it returns fewer rather than hold more than 16 MiB, and after 5
-// seconds, as behind an open transaction, it returns what it has.
+// ReadNewest returns exactly a topic's last n committed records, oldest first,
+// and a reader that goes on after them.
+func (c *Cluster) ReadNewest(ctx context.Context, topic string, n int) (*Reader, []*kgo.Record, error) {
+	return c.readNewest(ctx, topic, n, math.MaxInt)
+}
+
+// Newest is ReadNewest for samples. It returns fewer records rather than hold
+// more than 16 MiB, and after 5 seconds, as behind an open transaction, it
+// returns what it has.
 func (c *Cluster) Newest(ctx context.Context, topic string, n int) ([]*kgo.Record, error) {
-	extent, err := c.Extent(ctx, topic)
-	if err != nil || n <= 0 {
+	if err := c.Ping(ctx); err != nil {
 		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, newestTimeout)
+	bounded, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	var best []*kgo.Record
-	// Markers, aborted records and compaction leave gaps, so a reach that
-	// finds too few is tried again from further back.
-	for reach := 2 * int64(n); ; reach *= 8 {
-		from, whole := map[int32]int64{}, true
-		for partition, end := range extent.Ends {
-			from[partition] = max(end-reach, extent.Starts[partition])
-			whole = whole && from[partition] == extent.Starts[partition]
-		}
-		found, err := c.readNewest(bounded, topic, from, n)
-		if len(found.records) >= len(best) {
-			best = found.records
-		}
-		switch {
-		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-			return best, nil
-		case err != nil:
-			return nil, err
-		case whole || found.full:
-			return best, nil
-		}
+	reader, records, err := c.readNewest(bounded, topic, n, sampleBytes)
+	if err == nil {
+		reader.Close()
+	} else if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+		return nil, err
 	}
+	return records, nil
 }
 
-// newest holds the last records seen.
-type newest struct {
-	records []*kgo.Record
-	// full says that a limit was reached, so older records are of no use.
-	full bool
-}
-
-func (c *Cluster) readNewest(ctx context.Context, topic string, from map[int32]int64, n int) (found newest, err error) {
-	reader, err := c.NewReader(ctx, topic, from)
+// readNewest reaches further and further back, since offsets may hold markers
+// or nothing, until each partition has given enough or all that it has. With
+// an error come the records found so far.
+func (c *Cluster) readNewest(ctx context.Context, topic string, n, maxBytes int) (*Reader, []*kgo.Record, error) {
+	extent, err := c.Extent(ctx, topic)
 	if err != nil {
-		return found, err
+		return nil, nil, err
 	}
-	defer reader.Close()
-	// Times are taken as never going back within a partition, which keeps its order.
-	times, latest := map[*kgo.Record]time.Time{}, map[int32]time.Time{}
-	for !reader.CaughtUp() {
-		polled, err := reader.Poll(ctx)
+	var found []*kgo.Record
+	for reach := int64(n); ; reach *= 8 {
+		from := map[int32]int64{}
+		for partition, end := range extent.Ends {
+			from[partition] = end - reach
+		}
+		reader, err := c.NewReader(ctx, topic, from)
 		if err != nil {
-			return found, err
+			return nil, found, err
 		}
-		for _, record := range polled {
-			if record.Timestamp.After(latest[record.Partition]) {
-				latest[record.Partition] = record.Timestamp
-			}
-			times[record] = latest[record.Partition]
+		tails, err := readTails(ctx, reader, n, maxBytes/len(extent.Ends))
+		enough := err == nil
+		for partition, start := range extent.Starts {
+			enough = enough && (tails[partition].full || n == 0 || from[partition] <= start)
 		}
-		found.records = append(found.records, polled...)
-		slices.SortStableFunc(found.records, func(a, b *kgo.Record) int {
-			return cmp.Or(times[a].Compare(times[b]), cmp.Compare(a.Partition, b.Partition))
-		})
-		for _, dropped := range found.keep(n) {
-			delete(times, dropped)
+		if merged := mergeNewest(tails, n); len(merged) >= len(found) {
+			found = merged
+		}
+		if enough {
+			return reader, found, nil
+		}
+		if reader.Close(); err != nil {
+			return nil, found, err
 		}
 	}
-	return found, nil
 }
 
-// keep cuts the records down to the limits, and returns those that it dropped.
-func (f *newest) keep(n int) (dropped []*kgo.Record) {
-	first, bytes := len(f.records), 0
-	for first > 0 && len(f.records)-first < n {
-		if bytes += FramedSize(f.records[first-1]); bytes > newestBytes && first < len(f.records) {
+// tail is the last records of a partition. When full, older ones are of no use.
+type tail struct {
+	records []*kgo.Record
+	bytes   int
+	full    bool
+}
+
+func readTails(ctx context.Context, reader *Reader, n, maxBytes int) (map[int32]tail, error) {
+	tails := map[int32]tail{}
+	for !reader.CaughtUp() {
+		records, err := reader.Poll(ctx)
+		if err != nil {
+			return tails, err
+		}
+		for _, record := range records {
+			t := tails[record.Partition]
+			t.records, t.bytes = append(t.records, record), t.bytes+FramedSize(record)
+			t.full = t.full || len(t.records) >= n || t.bytes > maxBytes
+			for len(t.records) > n || (t.bytes > maxBytes && len(t.records) > 1) {
+				t.bytes -= FramedSize(t.records[0])
+				t.records[0], t.records = nil, t.records[1:]
+			}
+			tails[record.Partition] = t
+		}
+	}
+	return tails, nil
+}
+
+// mergeNewest empties the tails by timestamp, and keeps each partition's own order.
+func mergeNewest(tails map[int32]tail, n int) (merged []*kgo.Record) {
+	for len(merged) < n {
+		var newest *kgo.Record
+		for _, t := range tails {
+			if len(t.records) > 0 && isNewer(t.records[len(t.records)-1], newest) {
+				newest = t.records[len(t.records)-1]
+			}
+		}
+		if newest == nil {
 			break
 		}
-		first--
+		rest := tails[newest.Partition].records
+		merged, tails[newest.Partition] = append(merged, newest), tail{records: rest[:len(rest)-1]}
 	}
-	dropped, f.records = f.records[:first], slices.Clone(f.records[first:])
-	f.full = f.full || first > 0 || len(f.records) == n
-	return dropped
+	slices.Reverse(merged)
+	return merged
+}
+
+func isNewer(a, b *kgo.Record) bool {
+	return b == nil || a.Timestamp.After(b.Timestamp) || (a.Timestamp.Equal(b.Timestamp) && a.Partition > b.Partition)
 }

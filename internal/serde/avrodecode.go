@@ -100,6 +100,12 @@ func (d *avroDecoder) take(size int64) ([]byte, error) {
 
 // sized takes bytes that follow their length.
 func (d *avroDecoder) sized() ([]byte, error) {
+	// Most lengths are one byte: no continuation bit, no sign bit.
+	if rest := d.rest; len(rest) > 0 && rest[0]&0x81 == 0 && int(rest[0]>>1) < len(rest) {
+		end := 1 + rest[0]>>1
+		d.rest = rest[end:]
+		return rest[1:end], nil
+	}
 	size, err := d.long()
 	if err != nil {
 		return nil, err

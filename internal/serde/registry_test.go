@@ -316,7 +316,9 @@ func TestASecuredRegistry(t *testing.T) {
 	} {
 		registry := connect(t, settings)
 		wantError(t, registry.Ping(t.Context()), want)
-		_, err := mustNew(t, Avro, registry, "").Decode(t.Context(), frame(1, 2))
+		_, _, err := Guess(t.Context(), registry, frame(1, 2))
+		wantError(t, err, want)
+		_, err = mustNew(t, Avro, registry, "").Decode(t.Context(), frame(1, 2))
 		if wantError(t, err, want); !errors.Is(err, ErrRegistry) || strings.Contains(err.Error(), "s3cret") || strings.Contains(err.Error(), "wr0ng") {
 			t.Errorf("%v is blamed on the record, or holds a password", err)
 		}

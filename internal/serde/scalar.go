@@ -36,6 +36,8 @@ func appendBase64(dst, raw []byte) []byte {
 // no NaN or infinities, so they are strings, spelled as in Protobuf's JSON.
 func appendFloat(dst []byte, f float64, bits int) []byte {
 	switch size := math.Abs(f); {
+	case size >= 1 && (size < 1<<24 || (bits == 64 && size < 1<<53)) && f == math.Trunc(f): // counters, and much quicker
+		return strconv.AppendInt(dst, int64(f), 10)
 	case math.IsNaN(f):
 		return append(dst, `"NaN"`...)
 	case math.IsInf(f, 1):

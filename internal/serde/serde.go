@@ -4,6 +4,7 @@ package serde
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -66,23 +67,35 @@ func DecodeKey(ctx context.Context, s Serde, raw []byte) (record.Key, error) {
 	return record.Key{Raw: raw, Decoded: decoded}, err
 }
 
-// Display decodes bytes whose serde nobody named, and says which it used: the
+// Guess decodes bytes whose serde nobody named, and says which it used: the
 // schema's own for a registry frame, else the first of json, string and bytes
-// that fits. It does not wait for the registry, which may be nil.
-func Display(ctx context.Context, registry *Registry, raw []byte) (record.JSON, string) {
+// that fits. It does not wait for the registry, which may be nil. If that could
+// not be asked, the error says why, beside the value as bytes.
+func Guess(ctx context.Context, registry *Registry, raw []byte) (record.JSON, string, error) {
 	if raw == nil || record.Validate(raw) == nil {
-		return raw, JSON
+		return raw, JSON, nil
 	}
-	id, payload, err := unframe(raw)
-	if err == nil && registry != nil {
-		if writer, err := registry.ask(ctx, question{id: id}, forever); err == nil && writer.format != nil {
+	id, payload, notFramed := unframe(raw)
+	if notFramed != nil && utf8.Valid(raw) {
+		return record.Quote(string(raw)), String, nil
+	}
+	var unasked error
+	if notFramed == nil && registry != nil {
+		writer, err := registry.ask(ctx, question{id: id}, forever)
+		if errors.Is(err, ErrRegistry) {
+			unasked = err
+		}
+		if err == nil && writer.format != nil {
 			if value, err := writer.decode(payload); err == nil {
-				return value, writer.serde
+				return value, writer.serde, nil
 			}
 		}
 	}
-	if err != nil && utf8.Valid(raw) {
-		return record.Quote(string(raw)), String
-	}
-	return appendBase64(nil, raw), Bytes
+	return appendBase64(nil, raw), Bytes, unasked
+}
+
+// Display is Guess for a caller that would rather show bytes than fail.
+func Display(ctx context.Context, registry *Registry, raw []byte) (record.JSON, string) {
+	value, name, _ := Guess(ctx, registry, raw)
+	return value, name
 }
