@@ -146,7 +146,7 @@ func TestBrokerCodesAreSortedAndExplained(t *testing.T) {
 func TestEnsureTopicCreatesOnce(t *testing.T) {
 	_, cluster := seeded(t, 1)
 	created, err := cluster.EnsureTopic(t.Context(), "rows", 3, map[string]string{"cleanup.policy": "compact", "max.message.bytes": "2000"})
-	want := kafka.Topic{Name: "rows", ID: created.ID, Partitions: 3, MaxMessageBytes: 2000, Retention: -1, Compacted: true}
+	want := kafka.Topic{Name: "rows", ID: created.ID, Partitions: 3, MaxMessageBytes: 2000, Retention: -1, Compacted: true, TombstoneRetention: 24 * time.Hour}
 	if err != nil || created != want {
 		t.Fatalf("got %+v, %v; want %+v", created, err, want)
 	}
