@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"sync"
+	_ "time/tzdata" // getHours("Europe/Paris") must work on a machine with no zone files
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
