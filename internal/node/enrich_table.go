@@ -84,6 +84,9 @@ func (e *EnrichTable) check(r *reader) {
 	if e.Match != table.MatchExact && (e.Crosses() || e.OnDisk() || len(e.DataKey) > 1) {
 		r.add(r.node.Errorf("bad-value", "match", "match: %s needs data-type: replicated, storage: memory and a key of one path", e.Match))
 	}
+	if !e.Persist && r.node.Has("checkpoint-interval") {
+		r.add(r.node.Warningf("unused-field", "checkpoint-interval", "'checkpoint-interval' has no effect, since persist is false"))
+	}
 	if e.Crosses() && !r.node.Has("event-partition-key") {
 		e.EventPartitionKey = e.EventKey
 	}

@@ -174,6 +174,7 @@ func TestEachMistakeGivesOneProblem(t *testing.T) {
 		{ask + ", answer-mapping: answer.score, on-failure: fallback, fallback-answer: {}", "error answer-mapping fallback-answer", "answer.score"},
 		{ask + ", answer-mapping: 'answer.(', simulated-answer: {a: 1}", "error bad-expression answer-mapping", ""},
 		{join + ", event-key: 'a['", "error bad-value event-key", "not closed"},
+		{join + ", persist: false, checkpoint-interval: 1m", "warning unused-field checkpoint-interval", "persist"},
 		{join + ", event-key: []", "error bad-value event-key", "empty"},
 		{join + ", event-key: [a, b]", "error bad-value event-key", "2 and 1 paths"},
 		{join + ", event-map: $key.x", "error bad-value event-map", "Kafka key"},
@@ -207,13 +208,13 @@ func TestAllProblemsComeAtOnceWithTheirColumns(t *testing.T) {
 }
 
 func TestOnlyAnotherSpellingOfANameGetsAFix(t *testing.T) {
-	_, problems := read(t, ask+", onFailure: dead-letter, timeot: 1s, answer_field: b")
+	_, problems := read(t, ask+", onFailure: dead-letter, time: 1s, answer_field: b, timeot: 1s")
 	patch, _ := json.Marshal(problems[0].Fix.Patch)
 	if want := `[{"op":"remove","path":"/nodes/0/onFailure"},{"op":"add","path":"/nodes/0/on-failure","value":"dead-letter"}]`; string(patch) != want {
 		t.Errorf("got %s", patch)
 	}
-	if len(problems) != 3 || problems[1].Fix != nil || problems[2].Fix != nil {
-		t.Errorf("a guess, or a name that is taken, got a fix: %v", problems)
+	if len(problems) != 4 || problems[1].Fix != nil || problems[2].Fix != nil || problems[3].Fix.Label != "Rename it to timeout" {
+		t.Errorf("only the first and the last should have a fix: %v", problems)
 	}
 }
 

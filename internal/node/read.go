@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
+
 	"github.com/garnish/garnish/internal/design"
 	"github.com/garnish/garnish/internal/problem"
 	"github.com/garnish/garnish/internal/record"
@@ -123,24 +125,25 @@ func (r *reader) unknownField(prefix, name string, known []string) problem.Probl
 	if advice == "" {
 		advice = "; the fields here are " + strings.Join(known, ", ")
 	}
-	escaped := strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
-	return r.node.Errorf("unknown-field", prefix+escaped, "%s has no field '%s'%s", r.node.Type, name, advice)
+	return r.node.Errorf("unknown-field", prefix+pointerEscape(name), "%s has no field '%s'%s", r.node.Type, name, advice)
 }
 
-// respell is the fix for a name that differs from a field's only in letter case or
-// separators. Any other near name is a guess, which is left to the user.
+func pointerEscape(name string) string {
+	return strings.NewReplacer("~", "~0", "/", "~1").Replace(name)
+}
+
+// respell is the fix for a name that differs from a field's only in letter case,
+// separators and one letter. Any other near name is a guess, which is left to the user.
 func (r *reader) respell(object record.JSON, prefix, name string, v record.JSON, known []string) *problem.Fix {
 	bare := strings.NewReplacer("-", "", "_", "", " ", "", ".", "").Replace
-	i := slices.IndexFunc(known, func(k string) bool { return strings.EqualFold(bare(k), bare(name)) })
-	if i < 0 {
+	meant := problem.Nearest(name, known)
+	_, taken := record.Member(object, meant)
+	if meant == "" || taken || levenshtein.ComputeDistance(bare(meant), bare(strings.ToLower(name))) > 1 {
 		return nil
 	}
-	if _, taken := record.Member(object, known[i]); taken {
-		return nil
-	}
-	return &problem.Fix{Label: "Rename it to " + known[i], Patch: []problem.Operation{
-		{Op: "remove", Path: r.node.Pointer(prefix + name)},
-		{Op: "add", Path: r.node.Pointer(prefix + known[i]), Value: v},
+	return &problem.Fix{Label: "Rename it to " + meant, Patch: []problem.Operation{
+		{Op: "remove", Path: r.node.Pointer(prefix + pointerEscape(name))},
+		{Op: "add", Path: r.node.Pointer(prefix + meant), Value: v},
 	}}
 }
 

@@ -223,6 +223,18 @@ func TestDiamondsAreCheckedWithoutFollowingEveryPath(t *testing.T) {
 	}
 }
 
+func TestADesignWithEveryPossibleLinkIsChecked(t *testing.T) {
+	lines, earlier := []string{in}, []string{"in"}
+	for i := range 400 {
+		kind := []string{"repartition", "enrich-service, service: jev, answer-field: a"}[i%2]
+		lines = append(lines, fmt.Sprintf("id: n%d, type: %s, from: [%s]", i, kind, strings.Join(earlier, ",")))
+		earlier = append(earlier, fmt.Sprint("n", i))
+	}
+	if report := Check(parse(t, source(append(lines, out+"n399")...)), facts()); problem.HasErrors(report.Problems) || len(report.Throughput) != 200 {
+		t.Errorf("got %s", summary(report.Problems))
+	}
+}
+
 func TestDesignSchema(t *testing.T) {
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(DesignSchema()))
 	if err != nil {

@@ -96,6 +96,9 @@ func (g *graph) threadsOf(v *vertex, widths map[*Stage]width) (threads int, why 
 	if threads == 0 {
 		return 1, "The node has no input yet, so it counts as 1 thread."
 	}
+	if len(sources) > 3 {
+		sources = []string{fmt.Sprintf("the %d topics that feed the node count as %d partitions", len(sources), threads)}
+	}
 	if most := g.design.Properties.Threads; most > 0 && most < threads {
 		return most, fmt.Sprintf("num.stream.threads allows %d, although %s.", most, strings.Join(sources, ", and "))
 	}

@@ -1,8 +1,11 @@
 package preview
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"math/big"
 	"slices"
 	"strings"
@@ -10,67 +13,82 @@ import (
 	"github.com/garnish/garnish/internal/record"
 )
 
-// firstDifference says where two JSON values first differ, or "" if they are equal.
-// The order of members does not count, and numbers are compared by their exact value.
+// firstDifference says where two JSON values differ, or "" if they are equal. The
+// order of members does not count, and numbers are compared by their exact value.
 func firstDifference(place string, got, want record.JSON) string {
-	switch kind := record.KindOf(got); {
-	case kind != record.KindOf(want):
-	case kind == record.Object:
-		return memberDifference(place, got, want)
-	case kind == record.Array:
-		return elementDifference(place, slices.Collect(record.Elements(got)), slices.Collect(record.Elements(want)))
-	case kind == record.Null, scalar(got) == scalar(want):
+	parts := differ(decode(got), decode(want))
+	if parts == nil {
 		return ""
 	}
-	return fmt.Sprintf("%s is %s, expected %s", place, brief(got), brief(want))
+	slices.Reverse(parts)
+	return place + strings.Join(parts, "")
 }
 
-func memberDifference(place string, got, want record.JSON) string {
-	gotMembers, wantMembers := membersOf(got), membersOf(want)
-	for name := range record.Members(want) {
-		member, present := gotMembers[string(name)]
+// decode reads an absent value as null.
+func decode(text record.JSON) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value)
+	return value
+}
+
+// differ gives a difference and then the steps that lead to it, from the inside out.
+func differ(got, want any) []string {
+	switch want := want.(type) {
+	case map[string]any:
+		if got, ok := got.(map[string]any); ok {
+			return differInMembers(got, want)
+		}
+	case []any:
+		if got, ok := got.([]any); ok {
+			return differInElements(got, want)
+		}
+	case json.Number:
+		if got, ok := got.(json.Number); ok && exactly(got) == exactly(want) {
+			return nil
+		}
+	default:
+		if got == want {
+			return nil
+		}
+	}
+	return []string{fmt.Sprintf(" is %s, expected %s", brief(got), brief(want))}
+}
+
+func differInMembers(got, want map[string]any) []string {
+	for _, name := range slices.Sorted(maps.Keys(want)) {
+		member, present := got[name]
 		if !present {
-			return fmt.Sprintf("%s.%s is missing, expected %s", place, name, brief(wantMembers[string(name)]))
+			return []string{" is missing, expected " + brief(want[name]), "." + name}
 		}
-		if difference := firstDifference(place+"."+string(name), member, wantMembers[string(name)]); difference != "" {
-			return difference
-		}
-	}
-	for name, member := range record.Members(got) {
-		if wantMembers[string(name)] == nil {
-			return fmt.Sprintf("%s.%s is %s, and is not expected", place, name, brief(member))
+		if parts := differ(member, want[name]); parts != nil {
+			return append(parts, "."+name)
 		}
 	}
-	return ""
+	for _, name := range slices.Sorted(maps.Keys(got)) {
+		if _, expected := want[name]; !expected {
+			return []string{fmt.Sprintf(" is %s, and is not expected", brief(got[name])), "." + name}
+		}
+	}
+	return nil
 }
 
-func membersOf(object record.JSON) map[string]record.JSON {
-	members := map[string]record.JSON{}
-	for name, member := range record.Members(object) {
-		members[string(name)] = member
-	}
-	return members
-}
-
-func elementDifference(place string, got, want []record.JSON) string {
+func differInElements(got, want []any) []string {
 	if len(got) != len(want) {
-		return fmt.Sprintf("%s has a length of %d, expected %d", place, len(got), len(want))
+		return []string{fmt.Sprintf(" has a length of %d, expected %d", len(got), len(want))}
 	}
 	for i := range got {
-		if difference := firstDifference(fmt.Sprintf("%s[%d]", place, i), got[i], want[i]); difference != "" {
-			return difference
+		if parts := differ(got[i], want[i]); parts != nil {
+			return append(parts, fmt.Sprintf("[%d]", i))
 		}
 	}
-	return ""
+	return nil
 }
 
-// scalar gives one text for all the spellings of a string, a boolean or a number.
-func scalar(v record.JSON) string {
-	if record.KindOf(v) != record.Number {
-		return string(record.AppendText(nil, v))
-	}
-	// As digits and a power of ten, since 1e999999999 is too large to work out.
-	mantissa, power, _ := strings.Cut(strings.ToLower(string(record.Compact(v))), "e")
+// exactly gives one text for all the spellings of a number: its digits and a power
+// of ten, since 1e999999999 is too large to work out.
+func exactly(number json.Number) string {
+	mantissa, power, _ := strings.Cut(strings.ToLower(string(number)), "e")
 	whole, fraction, _ := strings.Cut(mantissa, ".")
 	digits := strings.TrimLeft(whole+fraction, "-0")
 	significant := strings.TrimRight(digits, "0")
@@ -82,12 +100,14 @@ func scalar(v record.JSON) string {
 	return fmt.Sprint(strings.HasPrefix(whole, "-"), " ", significant, "e", exponent)
 }
 
-func brief(v record.JSON) string {
+// brief shows a decoded value, or a record.JSON, as JSON of a length that fits a message.
+func brief(value any) string {
 	const longest = 200
-	if v == nil {
-		return "null"
-	}
-	text := string(record.Compact(v))
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	text := strings.TrimSpace(encoded.String())
 	if len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "…"
 	}

@@ -19,7 +19,7 @@ func TestRunTests(t *testing.T) {
 		"expect: {out: [{value: {a: 1}}]}":                               "out, record 1: value.n is 9007199254740993, and is not expected",
 		"expect: {out: [{value: {b: [1]}}]}":                             "out, record 1: value.b is missing, expected [1]",
 		"expect: {out: [{key: k, headers: {h: x}}]}":                     `out, record 1: key is null, expected "k"|out, record 1: header 'h' is null, expected "x"`,
-		"expect: {out: [{value: null}]}":                                 `out, record 1: value is {"n":9007199254740993,"a":1}, expected null`,
+		"expect: {out: [{value: null}]}":                                 `out, record 1: value is {"a":1,"n":9007199254740993}, expected null`,
 		"expect: {out: [{}, {}]}":                                        "out: got 1 record, expected 2",
 		"expect: {ask: []}":                                              "'ask' is not a sink, so nothing can be expected of it",
 		"answers: {in: 1}, expect: {out: []}":                            "the design has no enrich-service node with the id 'in'",
