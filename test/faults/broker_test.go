@@ -1,0 +1,65 @@
+//go:build kafka && unix
+
+package faults
+
+import (
+	"testing"
+	"time"
+
+	"github.com/garnish/garnish/test/harness"
+)
+
+// One broker of this test's own serves a stream of each kind, and each fault strikes them all.
+func TestBrokerFaultsLoseNothing(t *testing.T) {
+	t.Parallel()
+	b, k, proxy := harness.StartBrokerBehindProxy(t)
+	var scenes []*scene
+	for _, guarantee := range []string{atLeastOnce, exactlyOnce} {
+		for _, repartition := range []bool{false, true} {
+			s := newScene(t, k, guarantee, 2)
+			s.repartition, s.settings["garnish.kafka.brokers"], s.properties["session.timeout.ms"] = repartition, proxy.Address, 6000
+			s.scorer.set(unevenly)
+			s.start("")
+			scenes = append(scenes, s)
+		}
+	}
+	resume := func() {
+		if err := b.Resume(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	choices := dice(t)
+	faults := []fault{
+		{"a short cut", func(*scene) {
+			proxy.Cut()
+			time.Sleep(time.Duration(choices.IntN(1500)) * time.Millisecond)
+			proxy.Mend()
+		}},
+		{"a cut past the session timeout", func(*scene) {
+			proxy.Cut()
+			for _, s := range scenes {
+				s.awaitMembers(0)
+			}
+			proxy.Mend()
+		}},
+		{"a broker restart", func(*scene) { b.Stop(); resume() }},
+	}
+	if rounds(2) > 1 {
+		faults = append(faults, fault{"a broker crash", func(*scene) { b.Kill(); resume() }})
+	}
+	for range rounds(10) {
+		for _, i := range choices.Perm(len(faults)) {
+			for _, s := range scenes {
+				s.midStream()
+			}
+			t.Log(faults[i].name)
+			faults[i].strike(nil)
+		}
+	}
+	for _, s := range scenes {
+		s.midStream()
+	}
+	for _, s := range scenes {
+		s.reconcile(true)
+	}
+}

@@ -1,0 +1,156 @@
+//go:build kafka && unix
+
+package faults
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// reconcile waits for the running processes to finish the input, stops them, and requires that
+// input = output + dead letters + dropped, each payment in its right place and intact, with first
+// appearances in order. Repeats are allowed only after a crash under at-least-once.
+func (s *scene) reconcile(crashed bool) (deadLetters []*kgo.Record) {
+	s.t.Helper()
+	s.awaitTheEnd()
+	for len(s.running) > 0 {
+		s.takeOne().Stop()
+	}
+	outputs, deadLetters := s.kafka.Read(s.out), s.kafka.Read(s.deadLetters())
+	times := make([]int, len(s.sent))
+	latest := map[string]int{}
+	for _, r := range outputs {
+		p := s.identify(r)
+		want := fmt.Sprintf(`%s,"risk":{"score":%d}}`, strings.TrimSuffix(string(p.record.Value), "}"), p.ID)
+		if p.Fate != scored || string(r.Value) != want || string(r.Key) != string(p.record.Key) {
+			s.t.Fatalf("the output %s: %.300s is wrong for %.300s", r.Key, r.Value, p.record.Value)
+		}
+		if times[p.ID]++; times[p.ID] > 1 {
+			continue
+		}
+		lane := fmt.Sprintf("partition %d to %d", p.record.Partition, r.Partition)
+		if s.repartition {
+			lane = string(r.Key)
+		}
+		if p.ID < latest[lane] {
+			s.t.Fatalf("%s: payment %d first appears after payment %d", lane, p.ID, latest[lane])
+		}
+		latest[lane] = p.ID
+	}
+	for _, r := range deadLetters {
+		p := s.identify(r)
+		if p.Fate == scored || p.Fate == dropped || string(r.Value) != string(p.record.Value) {
+			s.t.Fatalf("the dead letter %.300s (%s) is wrong for %.300s", r.Value, header(r, "garnish-error"), p.record.Value)
+		}
+		times[p.ID]++
+	}
+	mayRepeat, drops, repeats := crashed && s.properties["processing.guarantee"] == atLeastOnce, 0, 0
+	for id, n := range times {
+		switch p := s.sent[id]; {
+		case p.Fate == dropped:
+			drops++
+		case n == 0:
+			s.t.Fatalf("payment %d (%s, partition %d, offset %d) is lost", id, p.Fate, p.record.Partition, p.record.Offset)
+		case n > 1 && !mayRepeat:
+			s.t.Fatalf("payment %d (%s, partition %d, offset %d) appears %d times", id, p.Fate, p.record.Partition, p.record.Offset, n)
+		default:
+			repeats += n - 1
+		}
+	}
+	s.t.Logf("%d in = %d out + %d dead letters + %d dropped - %d repeats", len(s.sent), len(outputs), len(deadLetters), drops, repeats)
+	return deadLetters
+}
+
+// awaitTheEnd goes by the group's offsets, not by the output, so that a loss shows at once as a loss.
+func (s *scene) awaitTheEnd() {
+	s.t.Helper()
+	ends := map[int32]int64{}
+	for _, p := range s.sent {
+		ends[p.record.Partition] = p.record.Offset + 1
+	}
+	s.awaitCommitted(s.in, ends)
+	if s.repartition {
+		s.eventually("the internal topic to be processed", s.internalTopicIsDone)
+	}
+	// The markers of a transaction reach its partitions one by one.
+	s.eventually("transactions to end", func() bool { return !s.inTransaction(s.out) && !s.inTransaction(s.deadLetters()) })
+}
+
+func (s *scene) awaitCommitted(topic string, ends map[int32]int64) {
+	s.t.Helper()
+	s.eventually(fmt.Sprintf("the offsets %v of %s to be committed", ends, topic), func() bool {
+		committed := s.kafka.Committed("garnish-"+s.name, topic)
+		for partition, end := range ends {
+			if committed[partition] < end {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (s *scene) internalTopicIsDone() bool {
+	time.Sleep(200 * time.Millisecond) // Reading a topic is too much work to do in a tight loop.
+	topic := "garnish-" + s.name + "-spread-repartition"
+	if s.inTransaction(topic) {
+		return false
+	}
+	committed := s.kafka.Committed("garnish-"+s.name, topic)
+	ends := map[int32]int64{}
+	for _, r := range s.kafka.Read(topic) {
+		ends[r.Partition] = r.Offset + 1
+	}
+	for partition, end := range ends {
+		if committed[partition] < end {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *scene) inTransaction(topic string) bool {
+	written, err := s.kafka.Admin.ListEndOffsets(s.t.Context(), topic)
+	stable, stableErr := s.kafka.Admin.ListCommittedOffsets(s.t.Context(), topic)
+	if err != nil || stableErr != nil {
+		s.t.Fatal(err, stableErr)
+	}
+	for partition, end := range written[topic] {
+		if stable[topic][partition].Offset < end.Offset {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *scene) identify(r *kgo.Record) sent {
+	var p payment
+	// Only the start is read, since a payment may go on in a way that encoding/json refuses.
+	start, _, _ := strings.Cut(string(r.Value[:min(len(r.Value), 40)]), ",")
+	if err := json.Unmarshal([]byte(start+"}"), &p); err != nil || p.ID >= len(s.sent) {
+		s.t.Fatalf("%s holds %.300s, which was never sent", r.Topic, r.Value)
+	}
+	return s.sent[p.ID]
+}
+
+func header(r *kgo.Record, name string) string {
+	for _, h := range r.Headers {
+		if h.Key == name {
+			return string(h.Value)
+		}
+	}
+	return ""
+}
+
+// wantWords requires each of the words in text.
+func (s *scene) wantWords(text string, words ...string) {
+	s.t.Helper()
+	for _, word := range words {
+		if !strings.Contains(text, word) {
+			s.t.Errorf("%.2000q lacks %q", text, word)
+		}
+	}
+}
