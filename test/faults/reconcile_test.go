@@ -11,15 +11,22 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// reconcile waits for the running processes to finish the input, stops them, and requires that
-// input = output + dead letters + dropped, each payment in its right place and intact, with first
-// appearances in order. Repeats are allowed only after a crash under at-least-once.
+// reconcile lets the running processes finish the input, stops them, and accounts for it.
 func (s *scene) reconcile(crashed bool) (deadLetters []*kgo.Record) {
 	s.t.Helper()
 	s.awaitTheEnd()
 	for len(s.running) > 0 {
 		s.takeOne().Stop()
 	}
+	return s.account(crashed)
+}
+
+// account requires that input = output + dead letters + dropped, each payment in its right place and
+// intact, with first appearances in order. Repeats are allowed only after a crash under at-least-once.
+func (s *scene) account(crashed bool) (deadLetters []*kgo.Record) {
+	s.t.Helper()
+	// The markers of a transaction reach its partitions one by one.
+	s.eventually("transactions to end", func() bool { return !s.inTransaction(s.out) && !s.inTransaction(s.deadLetters()) })
 	outputs, deadLetters := s.kafka.Read(s.out), s.kafka.Read(s.deadLetters())
 	times := make([]int, len(s.sent))
 	latest := map[string]int{}
@@ -76,8 +83,6 @@ func (s *scene) awaitTheEnd() {
 	if s.repartition {
 		s.eventually("the internal topic to be processed", s.internalTopicIsDone)
 	}
-	// The markers of a transaction reach its partitions one by one.
-	s.eventually("transactions to end", func() bool { return !s.inTransaction(s.out) && !s.inTransaction(s.deadLetters()) })
 }
 
 func (s *scene) awaitCommitted(topic string, ends map[int32]int64) {

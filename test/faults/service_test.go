@@ -182,3 +182,24 @@ func TestRateLimitAndRetryAfterSpareTheService(t *testing.T) {
 	}
 	s.reconcile(false)
 }
+
+func TestDeadLettersAreReplayed(t *testing.T) {
+	underBothGuarantees(t, func(t *testing.T, guarantee string) {
+		s := newScene(t, harness.Shared(t), guarantee, 1)
+		s.scorer.set(only(func(p payment) bool { return p.ID >= 20 }, status(422)))
+		s.send(30, scored, 0)
+		s.start("")
+		s.kafka.Await(s.deadLetters(), 10)
+		s.takeOne().Stop()
+
+		s.scorer.set(answer)
+		s.in, s.name = s.deadLetters(), s.name+"-replay"
+		for range 2 {
+			s.start("", "--until-end")
+			if code := s.takeOne().Wait(); code != 0 {
+				t.Fatalf("exit code %d", code)
+			}
+		}
+		s.account(false)
+	})
+}
