@@ -19,7 +19,7 @@ const (
 func listenForKafka(address string, log *slog.Logger) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, fmt.Errorf("the broker cannot listen: %w; choose another address with --broker-listen", err)
+		return nil, fmt.Errorf("the broker cannot listen: %w; --broker-listen takes another address", err)
 	}
 	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
 		log.Warn("the broker has no sign-in: whoever can reach its address can read its topics and deploy streams")

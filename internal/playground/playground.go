@@ -5,6 +5,7 @@ package playground
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -69,9 +70,9 @@ func Run(ctx context.Context, options Options) error {
 func (p *playground) run(ctx context.Context) error {
 	// Both ports come first, so that --reset erases nothing for a start that cannot succeed.
 	p.settings.Console.Listen = p.ConsoleListen
-	consoleListener, err := api.Listen(&p.settings)
+	consoleListener, err := api.ListenOn(&p.settings, p.ConsoleListen)
 	if err != nil {
-		return err
+		return fmt.Errorf("the console cannot listen: %w; --listen takes another address", err)
 	}
 	p.stops = append(p.stops, func() { _ = consoleListener.Close() })
 	p.consoleURL = api.URL(&p.settings, consoleListener)

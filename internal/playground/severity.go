@@ -41,8 +41,7 @@ func declareSeverity(url string) service.Declaration {
 func serveSeverity(w http.ResponseWriter, request *http.Request) {
 	w.Header().Set("Garnish-Notice", standInNotice)
 	body, err := io.ReadAll(request.Body)
-	var value any
-	if err != nil || json.Unmarshal(body, &value) != nil {
+	if err != nil || record.Validate(body) != nil {
 		http.Error(w, "POST any JSON. This service is "+standInNotice+".", http.StatusBadRequest)
 		return
 	}
@@ -52,7 +51,7 @@ func serveSeverity(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(rate(strings.ToLower(string(appendText(nil, value)))))
+	_ = json.NewEncoder(w).Encode(rate(strings.ToLower(string(appendText(nil, body)))))
 }
 
 func rate(text string) rating {
@@ -65,18 +64,15 @@ func rate(text string) rating {
 }
 
 // appendText gathers every string in a value, but not the names of its members.
-func appendText(text []byte, value any) []byte {
-	switch v := value.(type) {
-	case string:
-		return append(append(text, v...), '\n')
-	case []any:
-		for _, element := range v {
-			text = appendText(text, element)
-		}
-	case map[string]any:
-		for _, member := range v {
-			text = appendText(text, member)
-		}
+func appendText(text []byte, value record.JSON) []byte {
+	if record.KindOf(value) == record.String {
+		return append(record.AppendText(text, value), '\n')
+	}
+	for element := range record.Elements(value) {
+		text = appendText(text, element)
+	}
+	for _, member := range record.Members(value) {
+		text = appendText(text, member)
 	}
 	return text
 }

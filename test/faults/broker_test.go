@@ -19,6 +19,7 @@ func TestBrokerFaultsLoseNothing(t *testing.T) {
 			s := newScene(t, k, guarantee, 2)
 			s.repartition, s.settings["garnish.kafka.brokers"], s.properties["session.timeout.ms"] = repartition, proxy.Address, 6000
 			s.scorer.set(unevenly)
+			s.ask["concurrency"] = 4
 			s.start("")
 			scenes = append(scenes, s)
 		}
@@ -49,16 +50,12 @@ func TestBrokerFaultsLoseNothing(t *testing.T) {
 	}
 	for range rounds(10) {
 		for _, i := range choices.Perm(len(faults)) {
-			for _, s := range scenes {
-				s.midStream()
-			}
+			midStream(scenes...)
 			t.Log(faults[i].name)
 			faults[i].strike(nil)
 		}
 	}
-	for _, s := range scenes {
-		s.midStream()
-	}
+	midStream(scenes...)
 	for _, s := range scenes {
 		s.reconcile(true)
 	}

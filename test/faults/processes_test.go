@@ -21,12 +21,12 @@ func (s *scene) suffer(rounds int, faults ...fault) {
 	for range rounds {
 		s.dice.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		for _, f := range faults {
-			s.midStream()
+			midStream(s)
 			s.t.Log(f.name)
 			f.strike(s)
 		}
 	}
-	s.midStream()
+	midStream(s)
 }
 
 // members counts the group's members once it has settled, and is -1 until then.
@@ -46,7 +46,7 @@ func (s *scene) awaitMembers(n int) {
 var (
 	joinAndLeave = fault{"one joins, one leaves", func(s *scene) {
 		s.join()
-		s.midStream()
+		midStream(s)
 		s.takeOne().Stop()
 	}}
 	cleanRestart = fault{"SIGTERM and restart", func(s *scene) {
@@ -67,7 +67,7 @@ var (
 		frozen := s.takeOne()
 		frozen.Signal(syscall.SIGSTOP)
 		s.awaitMembers(len(s.running))
-		s.midStream()
+		midStream(s)
 		frozen.Signal(syscall.SIGCONT)
 		s.running = append(s.running, frozen)
 		s.awaitMembers(len(s.running))

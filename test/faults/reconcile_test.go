@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -99,18 +98,14 @@ func (s *scene) awaitCommitted(topic string, ends map[int32]int64) {
 }
 
 func (s *scene) internalTopicIsDone() bool {
-	time.Sleep(200 * time.Millisecond) // Reading a topic is too much work to do in a tight loop.
 	topic := "garnish-" + s.name + "-spread-repartition"
-	if s.inTransaction(topic) {
+	ends, err := s.kafka.Admin.ListEndOffsets(s.t.Context(), topic)
+	if err != nil || ends.Error() != nil {
 		return false
 	}
 	committed := s.kafka.Committed("garnish-"+s.name, topic)
-	ends := map[int32]int64{}
-	for _, r := range s.kafka.Read(topic) {
-		ends[r.Partition] = r.Offset + 1
-	}
-	for partition, end := range ends {
-		if committed[partition] < end {
+	for partition, end := range ends[topic] {
+		if committed[partition] < end.Offset {
 			return false
 		}
 	}

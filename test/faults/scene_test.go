@@ -172,11 +172,16 @@ func (s *scene) sendMixed(n int) {
 	s.kafka.Produce(s.in, records...)
 }
 
-// midStream returns while a new batch of payments is partly done.
-func (s *scene) midStream() {
-	before := s.scorer.allCalls()
-	s.sendMixed(600)
-	s.awaitCalls(before + 50 + s.dice.IntN(200))
+// midStream returns while a new batch of payments is partly done in each scene.
+func midStream(scenes ...*scene) {
+	before := make([]int, len(scenes))
+	for i, s := range scenes {
+		before[i] = s.scorer.allCalls()
+		s.sendMixed(600)
+	}
+	for i, s := range scenes {
+		s.awaitCalls(before[i] + 50 + s.dice.IntN(200))
+	}
 }
 
 func (s *scene) awaitCalls(n int) {
