@@ -9,13 +9,13 @@ nodes:
       - key: KC-1
         value:
           instance: KC-1
-          properties: {dataSource: KC-1, interval: 60}
+          properties: {dataSource: snmp-east, interval: 60}
           metrics: {cpu: 41.5, rxBytes: 18230411}
           tags: {region: east}
       - key: KC-9
         value:
           instance: KC-9
-          properties: {dataSource: KC-9, interval: 60}
+          properties: {dataSource: snmp-west, interval: 60}
           metrics: {cpu: 7.2, rxBytes: 90210}
           tags: {region: west}
   - id: inventory

@@ -89,6 +89,7 @@ Exit status: 0 done, 1 refused or failed, 2 wrong usage.`,
 	root.PersistentFlags().StringVar(&env.configFile, "config", "",
 		"read settings from `FILE` (default: application.properties, if there is one)")
 	root.AddCommand(
+		newPlaygroundCommand(env),
 		newServeCommand(env),
 		newRunCommand(env),
 		newCheckCommand(env),

@@ -39,8 +39,8 @@ type feed struct {
 
 var feeds = []feed{
 	{"metrics", serde.JSON, func(n int) (string, string) {
-		return device(n), fmt.Sprintf(`{"instance":%q,"properties":{"dataSource":%[1]q,"interval":60},"metrics":{"cpu":%d.%d,"rxBytes":%d},"tags":{"region":%q}}`,
-			device(n), (41+n*37)%100, (5+n)%10, 18230411+n*7919, pick(n, "east", "west"))
+		return device(n), fmt.Sprintf(`{"instance":%q,"properties":{"dataSource":"snmp-%s","interval":60},"metrics":{"cpu":%d.%d,"rxBytes":%d},"tags":{"region":%[2]q}}`,
+			device(n), pick(n, "east", "west"), (41+n*37)%100, (5+n)%10, 18230411+n*7919)
 	}},
 	{"events", serde.JSON, func(n int) (string, string) {
 		return device(n), fmt.Sprintf(`{"InstanceName":%q,"Name":%q,"Severity":%d,"tags":{"source":"snmp"}}`,

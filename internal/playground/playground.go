@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/garnish/garnish/internal/api"
@@ -84,7 +85,7 @@ func (p *playground) run(ctx context.Context) error {
 	if err := p.startSurroundings(brokerListener); err != nil {
 		return err
 	}
-	all, err := readExamples()
+	all, err := readExamples(p.registry)
 	if err != nil {
 		return err
 	}
@@ -101,13 +102,17 @@ func (p *playground) run(ctx context.Context) error {
 	collector.send(ctx, firstBurst)
 	background.Go(func() { collector.run(ctx) })
 
+	var quiet atomic.Bool
+	quiet.Store(!p.Log.Enabled(ctx, slog.LevelDebug))
 	return api.Serve(ctx, consoleListener, api.Options{
-		Config: &p.settings, Cluster: p.cluster, Registry: p.registry, Log: p.Log, Version: p.Version,
+		Config: &p.settings, Cluster: p.cluster, Registry: p.registry, Log: slog.New(hushed{p.Log.Handler(), &quiet}), Version: p.Version,
 		Ready: func(ctx context.Context, c *console.Console) error {
 			if err := deployExamples(ctx, c, all, p.folder); err != nil {
 				return err
 			}
-			return p.welcome(ctx, all)
+			err := p.welcome(ctx, all)
+			time.AfterFunc(hushAfterWelcome, func() { quiet.Store(false) })
+			return err
 		},
 	})
 }

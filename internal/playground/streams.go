@@ -13,6 +13,7 @@ import (
 	"github.com/garnish/garnish/internal/kafka"
 	"github.com/garnish/garnish/internal/plan"
 	"github.com/garnish/garnish/internal/problem"
+	"github.com/garnish/garnish/internal/serde"
 )
 
 // example is one of the designs that the playground starts with.
@@ -21,14 +22,14 @@ type example struct {
 	plan   *plan.Plan
 }
 
-func readExamples() ([]example, error) {
+func readExamples(registry *serde.Registry) ([]example, error) {
 	files, err := fs.Glob(examples.Files, "*.yaml")
 	all := make([]example, len(files))
 	for i, file := range files {
 		all[i].source, _ = examples.Files.ReadFile(file)
 		d, problems := design.Parse(all[i].source)
 		if !problem.HasErrors(problems) {
-			all[i].plan, problems = plan.Compile(d, nil)
+			all[i].plan, problems = plan.Compile(d, registry)
 		}
 		if problem.HasErrors(problems) {
 			return nil, fmt.Errorf("%s: %w", file, problem.List(problems))

@@ -4,6 +4,7 @@
 package playground
 
 import (
+	"archive/zip"
 	"encoding/json"
 	"io"
 	"net"
@@ -151,13 +152,18 @@ func TestChangesOutliveARestartButNotAReset(t *testing.T) {
 func TestDataOfFormat1Opens(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	if err := os.CopyFS(filepath.Join(dir, "garnish-data", "playground", "kept"), os.DirFS("testdata/format-1")); err != nil {
+	kept, err := zip.OpenReader("testdata/format-1/kept.zip")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer kept.Close()
+	if err := os.CopyFS(filepath.Join(dir, "garnish-data", "playground", "kept"), kept); err != nil {
 		t.Fatal(err)
 	}
 	p := start(t, dir)
 	wantLines(t, p.call("GET", streams+"telecom-events", "", 200), `"UNDEPLOYED"`)
-	if kept := harness.Connect(t, p.brokers).Read("my-input"); len(kept) != 3 {
-		t.Errorf("my-input holds %d records, want 3", len(kept))
+	if n := len(harness.Connect(t, p.brokers).Read("my-input")); n != 3 {
+		t.Errorf("my-input holds %d records, want 3", n)
 	}
 	p.awaitNewRecords("orders-enriched")
 }
