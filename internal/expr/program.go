@@ -156,6 +156,9 @@ func (p *Program) evaluate(in Input) (ref.Val, error) {
 	if err.Error() == "no such overload" { // from the operators that CEL runs itself
 		return nil, errors.New("&&, || and ?: need true or false")
 	}
+	if strings.HasPrefix(err.Error(), "invalid qualifier type") {
+		return nil, errors.New("an index must be text, a number or a bool")
+	}
 	return nil, failure.Unwrap()
 }
 

@@ -110,6 +110,7 @@ func TestFailures(t *testing.T) {
 		`value.qty && true`:       "need true or false",
 		`[value.qty, "a"].sort()`: "cannot sort",
 		`value.list[9]`:           "index out of bounds",
+		`value.tags[value.none]`:  "an index must be",
 		`{value.tags: 1}`:         "a member's name",
 		`{"a": value.tags.b.c}`:   `no field "b" when reading value.tags.b.c`,
 	} {

@@ -18,9 +18,9 @@ func (p *Process) CPU() (time.Duration, error) {
 	}
 	// After the command's name, which may hold spaces, utime and stime are the 12th and 13th fields.
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(fields[11]+" "+fields[12], &user, &system)
-	return (user + system) * 10 * time.Millisecond, err
+	return time.Duration(user+system) * 10 * time.Millisecond, err
 }
 
 // PeakMemory is the most bytes that a running process has had resident.
