@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -323,6 +324,39 @@ func TestADataDirInUseIsRefused(t *testing.T) {
 	if failure := r.awaitState(r.start(through(join)+rows, shared), Failed).Failure; !strings.Contains(failure, "in use by another process") {
 		t.Error(failure)
 	}
+}
+
+func TestACopiedDataDirIsNamed(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	original, copied := t.TempDir(), t.TempDir()
+	body := "properties: {session.timeout.ms: 3000}\n" + through(ask)
+	first := r.start(body, func(o *Options) { o.DataDir = original })
+	r.awaitState(first, Running)
+	if err := os.CopyFS(copied, os.DirFS(original)); err != nil {
+		t.Fatal(err)
+	}
+	second := r.start(body, func(o *Options) { o.DataDir = copied })
+	r.eventually("one of them to fail", func() bool {
+		return strings.Contains(first.Status().Failure+second.Status().Failure, "from a copy of garnish.data-dir")
+	})
+}
+
+func TestARecreatedSourceIsReadFromItsStart(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.numbers(0, 5, 1)
+	s := r.start(through(ask))
+	r.eventually("a commit", func() bool { return r.committed(0) == 5 })
+	if err := deleteTopics(t.Context(), r.cluster, []string{"in"}); err != nil {
+		t.Fatal(err)
+	}
+	r.awaitState(s, Waiting)
+	r.client.PurgeTopicsFromClient("in")
+	r.topic("in", 1)
+	r.numbers(5, 20, 1)
+	r.await("out", 20)
+	r.wantOnceInOrder(20)
 }
 
 func TestSpreadIsEvenAndSticky(t *testing.T) {

@@ -35,7 +35,9 @@ func (s *session) groupOptions() []kgo.Opt {
 		kgo.OnPartitionsAssigned(s.assigned),
 		kgo.OnOffsetsFetched(s.offsetsFetched),
 		kgo.OnPartitionsRevoked(s.revoked),
-		kgo.OnPartitionsLost(s.lost),
+		// Lost partitions must not be handed over as revoked ones are. The hook follows, with the cause.
+		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) {}),
+		kgo.WithHooks(s),
 	}
 }
 
@@ -126,11 +128,9 @@ func (s *session) revoked(_ context.Context, _ *kgo.Client, taken map[string][]i
 	}
 }
 
-// lost stops all commits at once. The poller, which gets the cause, decides what follows.
-func (s *session) lost(_ context.Context, _ *kgo.Client, taken map[string][]int32) {
-	if len(taken) > 0 {
-		s.abort(errEvicted)
-	}
+// OnGroupManageError is called when the membership is lost, before the client joins again.
+func (s *session) OnGroupManageError(err error) {
+	s.abort(s.classify(s.options.Cluster.ExplainGroup(err, s.plan.Group)))
 }
 
 func (s *session) lane(p partition) *lane {

@@ -88,10 +88,6 @@ func (s *session) fetchFailed(topic string, err error) {
 		s.warn(fmt.Sprintf("topic '%s' partition %d was cut back on the broker; reading resumes at offset %d", loss.Topic, loss.Partition, loss.ResetTo))
 		return
 	}
-	if _, ok := errors.AsType[*kgo.ErrGroupSession](err); ok {
-		s.abort(s.classify(s.options.Cluster.ExplainGroup(err, s.plan.Group)))
-		return
-	}
 	s.abort(s.classify(s.options.Cluster.ExplainTopic(fmt.Errorf("reading topic '%s': %w", topic, err), topic)))
 }
 

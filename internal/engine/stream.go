@@ -44,8 +44,10 @@ type Stream struct {
 	callers []*service.Caller
 	home    *home
 	// ends are the offsets at which UntilEnd stops reading each source.
-	ends           offsets
+	ends offsets
+	// tablesOutdated says that a table's topic was replaced, and replacedTopics holds those nodes' ids.
 	tablesOutdated atomic.Bool
+	replacedTopics sync.Map
 
 	// ctx ends when the stream is to stop cleanly; its cause is errStopped, or the failure.
 	ctx  context.Context

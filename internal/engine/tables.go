@@ -40,12 +40,14 @@ func (s *Stream) openTables(topics map[string]kafka.Topic) error {
 			Warn: func(text string) { s.warn(fmt.Sprintf("node '%s': %s", use.Node, text)) },
 			Fail: func(err error) {
 				if err = fmt.Errorf("node '%s': %w", use.Node, err); errors.Is(err, follower.ErrTopicReplaced) {
+					s.replacedTopics.Store(use.Node, true)
 					s.rebuildTables(err)
 				} else {
 					s.end(err)
 				}
 			},
 		}
+		_, options.Replaced = s.replacedTopics.LoadAndDelete(use.Node)
 		if use.Stage != nil {
 			options.Partitions = topics[use.Stage.Topic].Partitions
 		}

@@ -21,7 +21,8 @@ func Validate(text []byte) error { return validate(text, nil) }
 func validate(text []byte, members *outline) error {
 	var shallow [64]byte
 	closers := shallow[:0]
-	at, ok := 0, false
+	var at int
+	var ok bool
 value:
 	for {
 		if at = skipSpace(text, at); at == len(text) {
