@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -92,7 +91,7 @@ func (c *tailCommand) read(ctx context.Context, topic string) error {
 	if c.newest < 0 {
 		reader, err = cluster.NewReader(ctx, topic, nil)
 	} else {
-		reader, records, err = readNewest(ctx, cluster, topic, c.newest)
+		reader, records, err = cluster.ReadNewest(ctx, topic, c.newest)
 	}
 	if err != nil {
 		return err
@@ -129,90 +128,21 @@ func (c *tailCommand) print(ctx context.Context, records []*kgo.Record) error {
 
 func (c *tailCommand) decode(ctx context.Context, raw *kgo.Record) (sample record.Sample, err error) {
 	sample.Headers = raw.Headers
-	if c.keys != nil {
-		if sample.Key, err = c.keys.Decode(ctx, raw.Key); err != nil {
-			return sample, fmt.Errorf("the key: %w", err)
-		}
-	} else if raw.Key != nil {
-		var guessed string
-		if sample.Key, guessed = serde.Display(ctx, c.registry, raw.Key); guessed == serde.JSON {
-			sample.Key = record.Quote(string(raw.Key)) // as a source reads it by default
-		}
+	var guessed string
+	if sample.Key, guessed, err = c.decodeOrGuess(ctx, c.keys, raw.Key); err != nil {
+		return sample, fmt.Errorf("the key: %w", err)
 	}
-	if c.values == nil {
-		sample.Value, _ = serde.Display(ctx, c.registry, raw.Value)
-		return sample, nil
+	if raw.Key != nil && guessed == serde.JSON {
+		sample.Key = record.Quote(string(raw.Key)) // as a source reads it by default
 	}
-	sample.Value, err = c.values.Decode(ctx, raw.Value)
+	sample.Value, _, err = c.decodeOrGuess(ctx, c.values, raw.Value)
 	return sample, err
 }
 
-// readNewest returns exactly the newest n records, and a reader that goes on
-// after them. Offsets may hold markers or nothing, so it reaches further back
-// until each partition has given n records or all that it has.
-func readNewest(ctx context.Context, cluster *kafka.Cluster, topic string, n int) (*kafka.Reader, []*kgo.Record, error) {
-	extent, err := cluster.Extent(ctx, topic)
-	if err != nil {
-		return nil, nil, err
+func (c *tailCommand) decodeOrGuess(ctx context.Context, named serde.Serde, raw []byte) (value record.JSON, guessed string, err error) {
+	if named == nil {
+		return serde.Guess(ctx, c.registry, raw)
 	}
-	for reach := int64(n); ; reach *= 8 {
-		from := map[int32]int64{}
-		for partition, end := range extent.Ends {
-			from[partition] = end - reach
-		}
-		reader, err := cluster.NewReader(ctx, topic, from)
-		if err != nil {
-			return nil, nil, err
-		}
-		tails, err := readTails(ctx, reader, n)
-		enough := err == nil
-		for partition, start := range extent.Starts {
-			enough = enough && (len(tails[partition]) == n || from[partition] <= start)
-		}
-		if enough {
-			return reader, mergeNewest(tails, n), nil
-		}
-		if reader.Close(); err != nil {
-			return nil, nil, err
-		}
-	}
-}
-
-// readTails returns the last n records of each partition.
-func readTails(ctx context.Context, reader *kafka.Reader, n int) (map[int32][]*kgo.Record, error) {
-	tails := map[int32][]*kgo.Record{}
-	for !reader.CaughtUp() {
-		records, err := reader.Poll(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range records {
-			tail := append(tails[r.Partition], r)
-			tails[r.Partition] = tail[max(len(tail)-n, 0):]
-		}
-	}
-	return tails, nil
-}
-
-// mergeNewest goes by timestamp across partitions, and keeps each partition's own order.
-func mergeNewest(tails map[int32][]*kgo.Record, n int) (merged []*kgo.Record) {
-	for len(merged) < n {
-		var newest *kgo.Record
-		for _, tail := range tails {
-			if len(tail) == 0 {
-				continue
-			}
-			last := tail[len(tail)-1]
-			if newest == nil || last.Timestamp.After(newest.Timestamp) || last.Timestamp.Equal(newest.Timestamp) && last.Partition > newest.Partition {
-				newest = last
-			}
-		}
-		if newest == nil {
-			break
-		}
-		merged = append(merged, newest)
-		tails[newest.Partition] = tails[newest.Partition][:len(tails[newest.Partition])-1]
-	}
-	slices.Reverse(merged)
-	return merged
+	value, err = named.Decode(ctx, raw)
+	return value, "", err
 }
