@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"path"
 	"strings"
 
 	"github.com/garnish/garnish/internal/config"
@@ -102,8 +101,9 @@ func isOpen(r *http.Request) bool {
 	return (r.Method == http.MethodGet || r.Method == http.MethodHead) && !holdsData(r.URL.Path)
 }
 
-func holdsData(requested string) bool {
-	first, _, _ := strings.Cut(path.Clean("/" + requested)[1:], "/")
+// holdsData must not clean the path: the router does not take an escaped "../" for a step up.
+func holdsData(path string) bool {
+	first, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 	return first == "api" || first == "mcp" || first == "metrics" || first == "openapi.json"
 }
 

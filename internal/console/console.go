@@ -139,6 +139,7 @@ func (c *Console) connect(ctx context.Context) (streams, status *kafka.Reader, e
 		}
 		if earlier := c.outage.Swap(new(err)); earlier == nil {
 			c.log.Warn("waiting for Kafka", "cause", err)
+			c.store.moved.raise()
 		}
 		pause(ctx, time.Second)
 	}
@@ -178,12 +179,10 @@ func (c *Console) AwaitLoaded(ctx context.Context) error {
 
 // loaded is AwaitLoaded for an operation, whose caller should not wait for ever.
 func (c *Console) loaded(ctx context.Context) error {
-	if c.outage.Load() == nil {
-		bounded, cancel := context.WithTimeout(ctx, loadTimeout)
-		defer cancel()
-		if c.AwaitLoaded(bounded) == nil {
-			return nil
-		}
+	ctx, cancel := context.WithTimeout(ctx, loadTimeout)
+	defer cancel()
+	if c.store.moved.await(ctx, func() bool { return c.store.reached(0) || c.outage.Load() != nil }) == nil && c.store.reached(0) {
+		return nil
 	}
 	return c.Ready()
 }

@@ -1,0 +1,241 @@
+package console
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/internal/service"
+	"github.com/garnish/garnish/test/harness"
+)
+
+const tagged = `version: 1
+name: tagged
+properties: {session.timeout.ms: 6000}
+nodes:
+  - {id: in, type: source, topic: in}
+  - {id: rows, type: table, topic: rows}
+  - {id: tag, type: enrich-table, from: in, table: rows, event-key: id, data-type: partitioned}
+  - {id: out, type: sink, from: tag, topic: out}
+`
+
+const asking = `version: 1
+name: asking
+nodes:
+  - {id: in, type: source, topic: in}
+  - {id: spread, type: repartition, from: in, partitions: 2}
+  - {id: ask, type: enrich-service, from: spread, service: risk, answer-field: risk}
+  - {id: out, type: sink, from: ask, topic: out}
+`
+
+func (r *rig) produceEach(topic, format string, count int) {
+	var records []*kgo.Record
+	for i := range count {
+		records = append(records, &kgo.Record{Partition: int32(i % 2), Key: fmt.Append(nil, i), Value: fmt.Appendf(nil, format, i)})
+	}
+	r.Produce(topic, records...)
+}
+
+// withService declares "risk", which always answers the status.
+func (r *rig) withService(status int) Options {
+	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+	r.t.Cleanup(mock.Close)
+	options := r.options(r.t.TempDir())
+	options.Config.Services = service.Declarations{service.Declare("risk", mock.URL)}
+	return options
+}
+
+func TestEveryConsoleShowsTheWholeStream(t *testing.T) {
+	r := newRig(t)
+	a, b := r.console(), r.console()
+	r.produceEach("rows", `{"key":%[1]d,"data":{"n":%[1]d}}`, 20)
+	a.deploy(tagged)
+	a.await("tagged", "both instances to have a share", func(s *Stream) bool {
+		const internal = "garnish-tagged-tag-repartition"
+		return s.State == engine.Running && len(s.Instances) == 2 && len(s.Instances[0].Partitions[internal]) == 1 && len(s.Instances[1].Partitions[internal]) == 1
+	})
+	r.produceEach("in", `{"id":%d}`, 30)
+	remote := r.options("")
+	remote.Remote = true
+	for _, c := range []started{a, b, r.start(remote)} {
+		c.await("tagged", "the counts of both", func(s *Stream) bool {
+			tag := s.Nodes[2]
+			return len(s.Instances) == 2 && tag.Counts.Hit == 20 && tag.Counts.Miss == 10 && tag.Table.Rows == 20 && len(tag.MissedKeys) == 10
+		})
+		for key := range 22 {
+			row := must(c.Row(t.Context(), "tagged", "tag", fmt.Sprint(key)))
+			if row.Found != (key < 20) || row.Found && string(row.Entries) != fmt.Sprintf(`{"n":%d}`, key) {
+				t.Errorf("row %d: %+v", key, row)
+			}
+		}
+	}
+	b.stop()
+	a.await("tagged", "the other to be gone", func(s *Stream) bool { return len(s.Instances) == 1 })
+}
+
+func TestARecordsFailureHoldsEverywhereAndOverARestart(t *testing.T) {
+	r := newRig(t)
+	options := r.options(t.TempDir())
+	a, b := r.start(options), r.console()
+	a.deploy(tagged)
+	r.Produce("in", &kgo.Record{Partition: 1, Value: []byte("not JSON")})
+	b.await("tagged", "every instance to halt", func(s *Stream) bool {
+		return s.State == engine.Failed && b.store.get("tagged").Failure != nil
+	})
+	a.stop()
+	b.stop()
+	s := must(r.start(options).Stream(t.Context(), "tagged"))
+	if s.State != engine.Failed || s.Failure.Node != "in" || *s.Failure.Partition != 1 || len(s.Instances) > 0 {
+		t.Errorf("after the restart: %+v, %+v", s, s.Failure)
+	}
+}
+
+func TestAConsoleThatLacksTheServiceFailsAlone(t *testing.T) {
+	r := newRig(t)
+	a, lacking := r.start(r.withService(http.StatusOK)), r.console()
+	a.deploy(asking)
+	s := a.awaitState("asking", engine.Failed)
+	if s.Failure.Instance != lacking.Info().Instance || !strings.Contains(s.Failure.Message, "'risk'") {
+		t.Errorf("the failure: %+v", s.Failure)
+	}
+	lacking.stop()
+	a.awaitState("asking", engine.Running)
+}
+
+func TestADeployThatWouldStrandRecordsIsRefused(t *testing.T) {
+	r := newRig(t)
+	c := r.start(r.withService(http.StatusUnprocessableEntity))
+	c.deploy(asking)
+	r.produceEach("in", `{"id":%d}`, 1)
+	c.awaitState("asking", engine.Failed)
+
+	resized := []byte(strings.Replace(asking, "partitions: 2", "partitions: 3", 1))
+	_, err := c.Redeploy(t.Context(), "asking", resized, Precondition{})
+	wantRefusal(t, err, WrongState, "resize the internal topic 'garnish-asking-spread-repartition'")
+	if s := must(c.Stream(t.Context(), "asking")); s.State != engine.Failed {
+		t.Errorf("the refusal left the stream %s", s.State)
+	}
+	must(c.Undeploy(t.Context(), "asking"))
+	must(c.Save(t.Context(), "asking", resized, Precondition{}))
+	_, err = c.Deploy(t.Context(), "asking")
+	wantRefusal(t, err, WrongState, "unprocessed records")
+}
+
+func TestADeleteReachesAConsoleThatWasDown(t *testing.T) {
+	r := newRig(t)
+	hereDir, awayDir := t.TempDir(), t.TempDir()
+	plant := func(dir string) string {
+		path := filepath.Join(dir, "streams", "tagged", "planted")
+		harness.Eventually(t, "the stream's folder", func() bool { return os.WriteFile(path, nil, 0o600) == nil })
+		return path
+	}
+	exists := func(path string) bool { _, err := os.Stat(path); return err == nil }
+	here, away := r.start(r.options(hereDir)), r.start(r.options(awayDir))
+	here.deploy(tagged)
+	hereFile, awayFile := plant(hereDir), plant(awayDir)
+	here.awaitState("tagged", engine.Running)
+	away.stop()
+
+	if err := here.Delete(t.Context(), "tagged"); err != nil {
+		t.Fatal(err)
+	}
+	topics := must(r.cluster.Describe(t.Context(), "in", "rows", "out", "garnish-tagged-tag-repartition"))
+	if groups := must(r.Admin.ListGroups(t.Context())); exists(hereFile) || len(groups) > 0 || len(topics) != 3 || topics["out"].Name == "" {
+		t.Errorf("left: checkpoints %t, groups %v, topics %v", exists(hereFile), groups, topics)
+	}
+
+	here.deploy(tagged)
+	restart := func() {
+		away = r.start(r.options(awayDir))
+		harness.Eventually(t, "the stream to start", func() bool { return away.runOf("tagged") != nil })
+	}
+	if restart(); exists(awayFile) {
+		t.Error("the new stream has the old one's checkpoints")
+	}
+	plant(awayDir)
+	away.stop()
+	if restart(); !exists(awayFile) {
+		t.Error("the new stream's checkpoints were erased too")
+	}
+}
+
+func TestADeployWaitsForAMemberOutsideTheConsole(t *testing.T) {
+	r := newRig(t)
+	c := r.console()
+	must(c.Save(t.Context(), "", []byte(tagged), Precondition{}))
+	member := r.Client(kgo.ConsumerGroup("garnish-tagged"), kgo.ConsumeTopics("in"))
+	r.produceEach("in", `{"id":%d}`, 1)
+	member.PollFetches(t.Context())
+
+	deployed := make(chan error, 1)
+	go func() {
+		_, err := c.Deploy(t.Context(), "tagged")
+		deployed <- err
+	}()
+	heard := len(r.Read(statusTopic))
+	r.Await(statusTopic, heard+2) // two heartbeats later
+	if s := must(c.Stream(t.Context(), "tagged")); s.Deployed || len(deployed) > 0 {
+		t.Fatalf("the deploy did not wait: %s", s.State)
+	}
+	member.Close()
+	if err := <-deployed; err != nil {
+		t.Fatal(err)
+	}
+	r.Await("out", 1)
+}
+
+func TestADataDirServesOneConsole(t *testing.T) {
+	r := newRig(t)
+	options := r.options(t.TempDir())
+	first := r.start(options)
+	if _, err := New(options); !errors.Is(err, ErrDataDirInUse) {
+		t.Errorf("got %v", err)
+	}
+	first.stop()
+	if got := r.start(options).Info().Instance; got != first.Info().Instance {
+		t.Errorf("the instance was %s and is now %s", first.Info().Instance, got)
+	}
+}
+
+func TestARemoteConsoleSaysThatNothingRunsItsStreams(t *testing.T) {
+	r := newRig(t)
+	options := r.options("")
+	options.Remote = true
+	remote := r.start(options)
+	remote.deploy(tagged)
+	if s := remote.awaitState("tagged", engine.Waiting); !strings.Contains(s.Waiting, "garnish serve") {
+		t.Errorf("waiting for %q", s.Waiting)
+	}
+	r.console()
+	remote.awaitState("tagged", engine.Running)
+}
+
+func TestQuantilesInterpolate(t *testing.T) {
+	t.Parallel()
+	// 50 calls between 10 and 25 ms, 49 between 25 and 50 ms, and one past the last bound.
+	calls := &engine.Latency{Count: 100}
+	for _, bound := range engine.LatencyBounds {
+		switch {
+		case bound < 0.025:
+			calls.Buckets = append(calls.Buckets, 0)
+		case bound == 0.025:
+			calls.Buckets = append(calls.Buckets, 50)
+		default:
+			calls.Buckets = append(calls.Buckets, 99)
+		}
+	}
+	for q, want := range map[float64]float64{0.25: 0.0175, 0.5: 0.025, 0.99: 0.05, 1: 60} {
+		if got := quantile(calls, q); math.Abs(got-want) > 1e-9 {
+			t.Errorf("quantile %v: got %v, want %v", q, got, want)
+		}
+	}
+}
