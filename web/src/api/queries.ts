@@ -1,0 +1,43 @@
+import { notifications } from "@mantine/notifications";
+import { MutationCache, QueryClient, useQuery } from "@tanstack/react-query";
+import { api } from "./api";
+import type { Stream } from "./types";
+
+export const pollInterval = 1500;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    // Sharing would copy replies, and `exact` knows them by identity. A console on loopback needs no network.
+    queries: { structuralSharing: false, retry: false, networkMode: "always", gcTime: 30_000 },
+    mutations: { networkMode: "always" },
+  },
+  mutationCache: new MutationCache({
+    onError: (error, _variables, _context, mutation) => {
+      if (!mutation.meta?.showsOwnError)
+        notifications.show({ color: "red", message: error.message, autoClose: 10_000 });
+    },
+  }),
+});
+
+/** What changes only when the console restarts. */
+const declared = { staleTime: 60_000, gcTime: Number.POSITIVE_INFINITY };
+
+export const useConsoleInfo = () =>
+  useQuery({ queryKey: ["console"], queryFn: () => api.consoleInfo(), refetchInterval: 2 * pollInterval });
+export const useServices = () => useQuery({ queryKey: ["services"], queryFn: api.services, ...declared });
+export const useNodeTypes = () => useQuery({ queryKey: ["node-types"], queryFn: api.nodeTypes, ...declared });
+export const useSchemas = () => useQuery({ queryKey: ["schemas"], queryFn: api.schemas, ...declared });
+export const useTopics = () => useQuery({ queryKey: ["topics"], queryFn: api.topics, staleTime: 5000 });
+export const useStreams = () =>
+  useQuery({ queryKey: ["streams"], queryFn: api.streams, refetchInterval: pollInterval });
+
+/** Kept only while a page shows it, so that the designer never opens on an old copy. */
+export const useStream = (name: string) =>
+  useQuery({ queryKey: ["stream", name], queryFn: () => api.stream(name), refetchInterval: pollInterval, gcTime: 0 });
+
+/** Shows what a command answered without waiting for the next poll. */
+export async function streamChanged(stream: Stream) {
+  await queryClient.cancelQueries({ queryKey: ["stream", stream.name] });
+  queryClient.setQueryData(["stream", stream.name], stream);
+  await queryClient.invalidateQueries({ queryKey: ["streams"] });
+}

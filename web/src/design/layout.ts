@@ -1,0 +1,66 @@
+import dagre from "@dagrejs/dagre";
+import { asObject, asText } from "../json/value";
+import { branchesOf, type Design, type DesignNode, idOf, linksOf, nodesOf } from "./design";
+
+export interface Point {
+  x: number;
+  y: number;
+}
+
+/** The card's measures, which graph/graph.css repeats. */
+export const nodeWidth = 164;
+const cardHeight = 78;
+const branchHeight = 22;
+
+const gap = 40;
+export const columnWidth = nodeWidth + gap;
+
+const heightOf = (node: DesignNode) => cardHeight + branchesOf(node).length * branchHeight;
+
+export function savedPosition(node: DesignNode): Point | undefined {
+  const position = asObject(node.get("position"));
+  const [x, y] = ["x", "y"].map((axis) => Number.parseFloat(asText(position.get(axis))));
+  return x === undefined || y === undefined || Number.isNaN(x + y) ? undefined : { x, y };
+}
+
+/**
+ * Where each node is drawn. Until someone moves a node a design has no positions, and is laid out afresh after each
+ * edit. From then on a node without one goes after its input, below whatever is already there.
+ */
+export function positionsOf(design: Design): Map<string, Point> {
+  const nodes = nodesOf(design);
+  const links = linksOf(design);
+  const boxes = new Map<string, Point & { height: number }>();
+  for (const node of nodes) {
+    const saved = savedPosition(node);
+    if (saved) boxes.set(idOf(node), { ...saved, height: heightOf(node) });
+  }
+  if (boxes.size === 0) return automaticPositions(design);
+
+  for (const node of nodes.filter((node) => !boxes.has(idOf(node)))) {
+    const input = boxes.get(links.find((link) => link.target === idOf(node))?.source ?? "");
+    const left = Math.min(...[...boxes.values()].map((box) => box.x));
+    const box = { x: input ? input.x + columnWidth : left, y: input?.y ?? 0, height: heightOf(node) };
+    const column = [...boxes.values()].filter((other) => Math.abs(other.x - box.x) < nodeWidth);
+    for (const other of column.sort((a, b) => a.y - b.y)) {
+      if (other.y < box.y + box.height && box.y < other.y + other.height) box.y = other.y + other.height + gap / 2;
+    }
+    boxes.set(idOf(node), box);
+  }
+  return new Map([...boxes].map(([id, { x, y }]) => [id, { x, y }]));
+}
+
+function automaticPositions(design: Design): Map<string, Point> {
+  const nodes = nodesOf(design);
+  const graph = new dagre.graphlib.Graph();
+  graph.setGraph({ rankdir: "LR", ranksep: gap, nodesep: gap / 2 });
+  for (const node of nodes) graph.setNode(idOf(node), { width: nodeWidth, height: heightOf(node) });
+  for (const link of linksOf(design)) graph.setEdge(link.source, link.target, {});
+  dagre.layout(graph);
+  return new Map(
+    nodes.map((node) => {
+      const { x, y } = graph.node(idOf(node));
+      return [idOf(node), { x: x - nodeWidth / 2, y: y - heightOf(node) / 2 }];
+    }),
+  );
+}

@@ -1,0 +1,76 @@
+import { yaml as yamlLanguage } from "@codemirror/lang-yaml";
+import { lineNumbers } from "@codemirror/view";
+import { Button, CopyButton, Group, Modal, Stack } from "@mantine/core";
+import { useMutation, useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, designOf } from "../../api/api";
+import { ApiError } from "../../api/request";
+import { nameOf } from "../../design/design";
+import { CodeEditor, type Mark } from "../../editors/CodeEditor";
+import { Loaded } from "../../ui/Loaded";
+import { Refused } from "../../ui/Problems";
+import { useDraft } from "../draft";
+
+const extension = [yamlLanguage(), lineNumbers()];
+
+export function YamlDialog({ onClose }: { onClose: () => void }) {
+  const { design, edit } = useDraft();
+  const written = useQuery({
+    queryKey: ["yaml"],
+    queryFn: () => api.convert(design),
+    gcTime: 0,
+    staleTime: Number.POSITIVE_INFINITY,
+  });
+  const [typed, setTyped] = useState<string>();
+  const apply = useMutation({
+    mutationFn: async (text: string) => {
+      const read = designOf(await api.convert(text));
+      if (nameOf(read) !== nameOf(design)) {
+        throw new Error(
+          `The name must stay ${nameOf(design)}. For a copy under another name, download it and upload that.`,
+        );
+      }
+      edit(() => read);
+    },
+    onSuccess: onClose,
+    meta: { showsOwnError: true },
+  });
+  const faults = apply.error instanceof ApiError ? apply.error.problems : [];
+  const marks = faults.map(({ message, line, column }): Mark => ({ severity: "error", message, line, column }));
+  const untouched = typed === undefined;
+
+  return (
+    <Modal opened title="YAML" size={860} onClose={onClose} closeOnClickOutside={untouched} closeOnEscape={untouched}>
+      <Loaded query={written} what="the YAML">
+        {({ yaml }) => (
+          <Stack gap="sm">
+            <CodeEditor
+              label="The design as YAML"
+              extension={extension}
+              value={typed ?? yaml}
+              onChange={setTyped}
+              marks={marks}
+              height="64vh"
+            />
+            <Refused error={apply.error} withLines />
+            <Group gap="xs">
+              <CopyButton value={typed ?? yaml}>
+                {({ copied, copy }) => (
+                  <Button variant="default" mr="auto" onClick={copy}>
+                    {copied ? "Copied" : "Copy"}
+                  </Button>
+                )}
+              </CopyButton>
+              <Button variant="default" onClick={onClose}>
+                Cancel
+              </Button>
+              <Button disabled={untouched} loading={apply.isPending} onClick={() => apply.mutate(typed ?? yaml)}>
+                Apply
+              </Button>
+            </Group>
+          </Stack>
+        )}
+      </Loaded>
+    </Modal>
+  );
+}

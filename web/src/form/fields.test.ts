@@ -1,0 +1,23 @@
+import { expect, test } from "vitest";
+import { parse, stringify } from "../json/text";
+import { asObject } from "../json/value";
+import { applies, fieldsOf, withField } from "./fields";
+
+const fields = fieldsOf(
+  parse(`{"properties":{
+    "data-type":{"enum":["replicated","partitioned"],"default":"replicated"},
+    "partition-key":{"x-when":{"data-type":"partitioned"}},
+    "match":{"x-when":{"data-type":"replicated"}}}}`),
+);
+const shown = (values: string) =>
+  fields.filter((field) => applies(field, fields, asObject(parse(values)))).map((field) => field.name);
+
+test("a field follows a choice in any letter case, or its default", () => {
+  expect(shown("{}")).toEqual(["data-type", "match"]);
+  expect(shown(`{"data-type":"Partitioned"}`)).toEqual(["data-type", "partition-key"]);
+});
+
+test("a choice clears the fields that it hides", () => {
+  const values = asObject(parse(`{"data-type":"partitioned","partition-key":"site","other":1.10}`));
+  expect(stringify(withField(values, fields, "data-type", undefined))).toBe(`{"other":1.10}`);
+});
