@@ -22,8 +22,8 @@ func (c *Cluster) ReadNewest(ctx context.Context, topic string, n int) (*Reader,
 }
 
 // Newest is ReadNewest for samples. It returns fewer records rather than hold
-// more than 16 MiB, and after 5 seconds, as behind an open transaction, it
-// returns what it has.
+// more than 16 MiB (or one record a partition), and after 5 seconds, as behind
+// an open transaction, it returns what it has.
 func (c *Cluster) Newest(ctx context.Context, topic string, n int) ([]*kgo.Record, error) {
 	if err := c.Ping(ctx); err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func mismatch(want string, value record.JSON) error {
 
 func excerpt(value record.JSON) string {
 	const most = 40
-	if len(value) > most {
+	if value = record.Compact(value); len(value) > most {
 		return string(bytes.ToValidUTF8(value[:most], nil)) + "…"
 	}
 	return string(value)

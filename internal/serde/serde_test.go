@@ -86,7 +86,7 @@ func TestPlainSerdesRefuse(t *testing.T) {
 		{Long, "9223372036854775808", "does not fit"},
 		{Long, "1e999999999999", "more than 1000 digits"},
 		{Long, "1e-999999999999", "a whole number"},
-		{Long, `{"a":1}`, "expected a number"},
+		{Long, "{\n\"a\":1}", `expected a number, got {"a":1}`},
 		{Double, "9007199254740993", "would be rounded to 9007199254740992"},
 		{Double, "1e999", "does not fit"},
 		{Double, "1e-999", "would be rounded to 0"},
