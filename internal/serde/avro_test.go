@@ -3,6 +3,7 @@ package serde
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"runtime"
 	"strings"
@@ -279,6 +280,9 @@ func libraryJSON(schema *avro.Schema, payload []byte) ([]byte, error) {
 }
 
 func TestAvroAgreesWithTheLibrary(t *testing.T) {
+	if flag.Lookup("rapid.seed").Value.String() == "0" && flag.Set("rapid.seed", "1") != nil {
+		t.Fatal("cannot set the seed")
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		text, values := drawAvro(t, new(int), 4)
 		library, ours := avro.MustParse(holder(text)), mustCompile(t, compileAvro, holder(text))

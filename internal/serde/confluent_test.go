@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"flag"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -85,51 +86,85 @@ func TestWritesWhatConfluentRead(t *testing.T) {
 	}
 }
 
-// FuzzDecode damages real records. Whatever still decodes must be valid JSON
-// that, once encoded, decodes to the same again.
-func FuzzDecode(f *testing.F) {
-	fixture, registry := startPythonRegistry(f, true)
-	for i, c := range fixture.Cases {
-		if NeedsRegistry(c.Serde) {
-			f.Add(uint8(i), fromHex(f, c.Hex)[frameBytes:])
-		}
+// checkDecoding requires that whatever decodes is valid JSON that, once
+// encoded, decodes to the same again. It reports whether raw decoded.
+func checkDecoding(t *testing.T, s Serde, raw []byte) bool {
+	value, err := s.Decode(t.Context(), raw)
+	if err != nil {
+		return false
 	}
-	f.Fuzz(func(t *testing.T, which uint8, payload []byte) {
-		c := fixture.Cases[int(which)%len(fixture.Cases)]
-		s := mustNew(t, c.Serde, registry, c.Subject)
-		value, err := s.Decode(t.Context(), append(fromHex(t, c.Hex)[:frameBytes], payload...))
-		if err != nil {
-			return
-		}
-		if err := record.Validate(value); err != nil {
-			t.Fatalf("%s: %v", value, err)
-		}
-		raw, err := s.Encode(t.Context(), value)
-		if err != nil {
-			return // such as a decimal beyond its precision, which writers do not all check
-		}
+	if err := record.Validate(value); err != nil {
+		t.Fatalf("%s: %v", value, err)
+	}
+	// Encoding may refuse, as with a decimal beyond its precision, which not all writers check.
+	if raw, err = s.Encode(t.Context(), value); err == nil {
 		if again, err := s.Decode(t.Context(), raw); err != nil || string(again) != string(record.Compact(value)) {
 			t.Fatalf("%s came back as %s, %v", value, again, err)
 		}
+	}
+	return true
+}
+
+// checkEncoding requires that whatever is written can be read. It reports whether value was written.
+func checkEncoding(t *testing.T, s Serde, value []byte) bool {
+	if record.Validate(value) != nil {
+		return false
+	}
+	raw, err := s.Encode(t.Context(), value)
+	if err == nil && !checkDecoding(t, s, raw) {
+		t.Fatalf("%s was written as %x, which cannot be read", value, raw)
+	}
+	return err == nil
+}
+
+// damage changes, adds or removes a few bytes. Half the new ones come from the original, to keep JSON valid more often.
+func damage(random *rand.Rand, original []byte) []byte {
+	damaged := slices.Clone(original)
+	for range 1 + random.IntN(2) {
+		fresh := []byte{byte(random.Uint32()), original[random.IntN(len(original))]}[random.IntN(2)]
+		at := random.IntN(len(damaged) + 1)
+		damaged = slices.Replace(damaged, at, min(at+random.IntN(2), len(damaged)), []byte{fresh}[:random.IntN(2)]...)
+	}
+	return damaged
+}
+
+func TestDamagedRecords(t *testing.T) {
+	fixture, registry := startPythonRegistry(t, true)
+	random := rand.New(rand.NewPCG(1, 1))
+	for _, c := range fixture.Cases {
+		if !NeedsRegistry(c.Serde) {
+			continue
+		}
+		s, raw := mustNew(t, c.Serde, registry, c.Subject), fromHex(t, c.Hex)
+		read, written := false, false
+		for range 1000 {
+			read = checkDecoding(t, s, slices.Concat(raw[:frameBytes], damage(random, raw[frameBytes:]))) || read
+			written = checkEncoding(t, s, damage(random, []byte(c.JSON))) || written
+		}
+		if !read || !written {
+			t.Errorf("%s: every record was refused, so nothing was compared", c.Subject)
+		}
+	}
+}
+
+func FuzzDecode(f *testing.F) {
+	fixture, registry := startPythonRegistry(f, true)
+	for i, c := range fixture.Cases {
+		f.Add(uint8(i), fromHex(f, c.Hex)[frameBytes:])
+	}
+	f.Fuzz(func(t *testing.T, which uint8, payload []byte) {
+		c := fixture.Cases[int(which)%len(fixture.Cases)]
+		checkDecoding(t, mustNew(t, c.Serde, registry, c.Subject), append(fromHex(t, c.Hex)[:frameBytes], payload...))
 	})
 }
 
-// FuzzEncode requires that whatever is accepted can be read.
 func FuzzEncode(f *testing.F) {
 	fixture, registry := startPythonRegistry(f, true)
 	for i, c := range fixture.Cases {
 		f.Add(uint8(i), []byte(c.JSON))
 	}
 	f.Fuzz(func(t *testing.T, which uint8, value []byte) {
-		if record.Validate(value) != nil {
-			return
-		}
 		c := fixture.Cases[int(which)%len(fixture.Cases)]
-		s := mustNew(t, c.Serde, registry, c.Subject)
-		if raw, err := s.Encode(t.Context(), value); err == nil {
-			if _, err := s.Decode(t.Context(), raw); err != nil {
-				t.Fatalf("%s was written as %x: %v", value, raw, err)
-			}
-		}
+		checkEncoding(t, mustNew(t, c.Serde, registry, c.Subject), value)
 	})
 }
