@@ -245,8 +245,8 @@ func TestNewestLooksPastAbortedRecords(t *testing.T) {
 	}
 	defer client.Close()
 	err = client.BeginTransaction()
-	for record := range sending("orders", make([]string, 20), nil) {
-		client.Produce(t.Context(), record, nil)
+	for range 20 {
+		client.Produce(t.Context(), &kgo.Record{Topic: "orders", Value: []byte("aborted")}, nil)
 	}
 	if err := errors.Join(err, client.Flush(t.Context()), client.EndTransaction(t.Context(), kgo.TryAbort)); err != nil {
 		t.Fatal(err)

@@ -3,7 +3,12 @@
 package secure_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -69,6 +74,7 @@ func TestSecuredCluster(t *testing.T) {
 	c := startCluster(t)
 	harness.Binary(t)
 	t.Run("every way in", c.testWaysIn)
+	t.Run("console", c.testConsole)
 	t.Run("connection faults", c.testConnectionFaults)
 	t.Run("missing ACLs", c.testMissingACLs)
 }
@@ -102,6 +108,43 @@ func (c *cluster) testWaysIn(t *testing.T) {
 				t.Errorf("tail printed %q", got)
 			}
 		})
+	}
+}
+
+func (c *cluster) testConsole(t *testing.T) {
+	s, address := c.newStream(t, "at_least_once"), harness.FreeAddress(t)
+	c.grant(t, "app", s, "exactly")
+	c.allow(t, "app", kadm.NewACLs().Topics("_garnish-"), kadm.ACLPatternPrefixed, kadm.OpCreate, kadm.OpRead, kadm.OpWrite)
+	c.allow(t, "app", kadm.NewACLs().Groups("garnish-"+s.name), kadm.ACLPatternLiteral, kadm.OpDelete)
+	config := c.via("SCRAM", trusting(c.authority), signedIn("SCRAM-SHA-512", "app"))
+	harness.Run(t, 0, harness.Command{Args: []string{"check", "--connect", s.design}, Config: config, Env: environment})
+	config["garnish.console.listen"] = address
+	g := harness.Start(t, harness.Command{Args: []string{"serve"}, Config: config, Env: environment})
+	call := func(method, path string, body []byte) error {
+		request := must(http.NewRequestWithContext(t.Context(), method, "http://"+address+path, bytes.NewReader(body)))(t)
+		request.Header.Set("Content-Type", "application/yaml")
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
+		defer response.Body.Close()
+		if reply := must(io.ReadAll(response.Body))(t); response.StatusCode >= 300 {
+			return fmt.Errorf("%s %s: %s", method, path, reply)
+		}
+		return nil
+	}
+	harness.Eventually(t, "the console", func() bool { return call(http.MethodGet, "/readyz", nil) == nil })
+	path := "/api/kafka-streams/streams/" + s.name
+	if err := errors.Join(call(http.MethodPut, path, must(os.ReadFile(s.design))(t)), call(http.MethodPost, path+"/deploy", nil)); err != nil {
+		t.Fatal(err)
+	}
+	c.Produce(s.events, &kgo.Record{Value: []byte(`{"instance":"KC-1"}`)})
+	c.Await(s.out, 1)
+	if err := errors.Join(call(http.MethodPost, path+"/undeploy", nil), call(http.MethodDelete, path, nil)); err != nil {
+		t.Error(err)
+	}
+	if g.Stop(); strings.Contains(g.Stderr(), "denied") {
+		t.Error("the console was denied something")
 	}
 }
 
