@@ -91,7 +91,17 @@ func BenchmarkMemoryThroughAnOutage(b *testing.B) {
 	b.ReportMetric(100*(cpu-cpuBefore).Seconds()/length.Seconds(), "%CPU")
 
 	down.Store(false)
-	k.Await(out, sent)
+	for done := int64(0); done < int64(sent); {
+		before := done
+		harness.Eventually(b, "the backlog to shrink", func() bool {
+			time.Sleep(time.Second)
+			done = 0
+			for _, offset := range k.Committed("garnish-"+name, in) {
+				done += offset
+			}
+			return done > before
+		})
+	}
 	g.Stop()
 	if written, dead := len(k.Read(out)), len(k.Read(name+"-dead-letter")); written != sent || dead > 0 {
 		b.Fatalf("%d records gave %d outputs and %d dead letters", sent, written, dead)

@@ -14,6 +14,8 @@ const (
 	blameTrials     = 2
 	blameEvidence   = 12
 	timeoutEvidence = 3
+	// doubtTrials is how many of every record's failed trials one doubt cancels.
+	doubtTrials = 2
 	// maxBlamedUnseen is how many records may be blamed on the word of the witness alone.
 	maxBlamedUnseen = 10
 	// misledFor is how long a record that recovered late makes the others' trials longer.
@@ -32,9 +34,10 @@ const (
 // One failed trial proves nothing, since a flapping service fails in just that way, and
 // believing it would send a window of records to the dead letters at each flap. So failed
 // trials add up to evidence, and a record is blamed only on its next release, when an answer
-// has followed the last of them. All evidence is thrown away whenever the service fails a
-// request that nothing speaks against, or answers one that had failed a trial. A refused
-// connection and a 429 are never evidence.
+// has followed the last of them. There is doubt whenever the service fails a request that
+// nothing speaks against, or answers one that had failed a trial. Doubt cancels trials faster
+// than flapping adds them, but not all at once, or a service that drops one call in ten would
+// shield a bad record for ever. A refused connection and a 429 are doubt, never evidence.
 //
 // Output is in order, so the other records soon run out behind the failing one, and there
 // would be no answers left to compare it with. The witness, the latest answered request, is
@@ -58,8 +61,7 @@ type holding struct {
 	witness     *question
 	witnessLast bool
 
-	// era changes to throw all evidence away.
-	era          uint64
+	doubts       int
 	blamedUnseen int
 	// misled is the most evidence that stood against a record which was then answered.
 	misled   int
@@ -74,9 +76,17 @@ type asking struct {
 	place             *list.Element
 	orders            chan order
 	// failure is the latest, and nil until there is one.
-	failure          *Failure
-	era              uint64
-	trials, evidence int
+	failure *Failure
+	// trials and evidence stand against the record, after the first doubts doubts.
+	trials, evidence, doubts int
+}
+
+// weigh cancels trials for the doubts that have arisen since it was last called.
+func (a *asking) weigh(doubts int) {
+	if left := max(0, a.trials-doubtTrials*(doubts-a.doubts)); left < a.trials {
+		a.trials, a.evidence = left, a.evidence*left/a.trials
+	}
+	a.doubts = doubts
 }
 
 // order is what a record does next.
@@ -159,9 +169,7 @@ func (h *holding) begin(a *asking, o order) (began uint64, sent *question) {
 	if a.firstSent == 0 {
 		a.firstSent = h.clock
 	}
-	if a.era != h.era {
-		a.era, a.trials, a.evidence = h.era, 0, 0
-	}
+	a.weigh(h.doubts)
 	return h.clock, a.question
 }
 
@@ -200,7 +208,7 @@ func (h *holding) failed(a *asking, o order, began uint64, outage *Failure) {
 	}
 	switch {
 	case o.how == probing && (o.witness != nil || a.failure == nil), outage.evidence == 0:
-		h.era++
+		h.doubts++
 	case o.how == thorough:
 		a.trials++
 		a.evidence += outage.evidence
@@ -216,8 +224,8 @@ func (h *holding) answered(a *asking, o order, began uint64) {
 	if o.witness == nil {
 		h.witness, h.overtaking, h.blamedUnseen = a.question, max(h.overtaking, began), 0
 		if a.evidence > 0 {
-			h.era++
-			h.misled, h.misledAt = max(h.recentlyMisled(), a.evidence), time.Now()
+			h.doubts++
+			h.misled, h.misledAt = max(h.recentlyMisled(), min(a.evidence, blameEvidence)), time.Now()
 		}
 	}
 	few := h.fewAreHeld()
@@ -239,7 +247,8 @@ func (h *holding) answered(a *asking, o order, began uint64) {
 }
 
 func (h *holding) isToBlame(a *asking) bool {
-	return a.era == h.era && a.trials >= blameTrials && a.evidence >= blameEvidence+2*h.recentlyMisled()
+	a.weigh(h.doubts)
+	return a.trials >= blameTrials && a.evidence >= blameEvidence+2*h.recentlyMisled()
 }
 
 func (h *holding) recentlyMisled() int {

@@ -94,21 +94,35 @@ func TestFlappingServiceFailsNoRecord(t *testing.T) {
 	}
 }
 
+// oneIn draws each record's luck from its own seed, so that scheduling does not change it.
+func oneIn(odds int) func(body string) bool {
+	var mu sync.Mutex
+	dice := map[string]*rand.Rand{}
+	return func(body string) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		if dice[body] == nil {
+			n, _ := strconv.ParseUint(body, 10, 64)
+			dice[body] = rand.New(rand.NewPCG(1, n))
+		}
+		return dice[body].IntN(odds) == 0
+	}
+}
+
+func TestUnreliableServiceDoesNotShieldABadRecord(t *testing.T) {
+	eachWayAndConcurrency(t, func(t *testing.T, fail handler, concurrency int) {
+		isBad := func(body string) bool { return body[len(body)-1] == '7' }
+		r, start := newRig(t, after(5*time.Millisecond, either(isBad, status(500), either(oneIn(6), fail, echo)))), time.Now()
+		failed := stream(t, r.caller(CallOptions{WaitOutOutage: true, Timeout: 200 * time.Millisecond}), 50, concurrency, 8, numbered)
+		if got := slices.Sorted(maps.Keys(failed)); !slices.Equal(got, []int{7, 17, 27, 37, 47}) || time.Since(start) > 3*time.Minute {
+			t.Errorf("blamed %v in %v", got, time.Since(start))
+		}
+	})
+}
+
 func TestServiceThatFailsHalfItsRequestsFailsNoRecord(t *testing.T) {
 	eachWayAndConcurrency(t, func(t *testing.T, fail handler, concurrency int) {
-		// Each record's fate is drawn from its own seed, so that scheduling does not change it.
-		var mu sync.Mutex
-		dice := map[string]*rand.Rand{}
-		unlucky := func(body string) bool {
-			mu.Lock()
-			defer mu.Unlock()
-			if dice[body] == nil {
-				n, _ := strconv.ParseUint(body, 10, 64)
-				dice[body] = rand.New(rand.NewPCG(1, n))
-			}
-			return dice[body].IntN(2) == 0
-		}
-		r := newRig(t, after(5*time.Millisecond, either(unlucky, fail, echo)))
+		r := newRig(t, after(5*time.Millisecond, either(oneIn(2), fail, echo)))
 		if failed := stream(t, r.caller(waiting), 300, concurrency, 100, numbered); len(failed) > 0 {
 			t.Errorf("failed: %v", failed)
 		}

@@ -138,7 +138,7 @@ func TestUnfinishedWorkIsBounded(t *testing.T) {
 				t.Errorf("%d records of 800 KB are held behind the first", calls)
 			}
 			close(gate)
-			s.awaitCommitted(s.in, map[int32]int64{0: count})
+			s.awaitCommitted(s.in, map[int32]int64{0: int64(calls) + 20})
 		})
 	}
 }

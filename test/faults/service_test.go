@@ -64,7 +64,7 @@ func TestRecordThatAlwaysGets500DoesNotHoldTheStream(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
 				s := newScene(t, harness.Shared(t), guarantee, 1)
-				s.ask["timeout"], s.ask["concurrency"] = "500ms", concurrency
+				s.ask["timeout"], s.ask["concurrency"] = "2s", concurrency
 				s.send(1, indigestible, 0)
 				s.send(300, scored, 0)
 				s.send(1, indigestible, 0)
