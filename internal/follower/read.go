@@ -97,6 +97,15 @@ type source struct {
 	topicID  [16]byte
 }
 
+// summary describes the table in a log line.
+func (s *source) summary() []any {
+	attributes := []any{"topic", s.follower.options.Topic, "rows", s.table.Counts().Rows}
+	if s.follower.options.Partitions > 0 {
+		attributes = append(attributes, "partitions", s.table.Share())
+	}
+	return attributes
+}
+
 func (s *source) keepCurrent() error {
 	f := s.follower
 	p, err := s.begin(f.ctx, s.table.Offsets(), &f.restore)
@@ -126,8 +135,7 @@ func (s *source) keepCurrent() error {
 				f.warn("the table is empty, so every event is a miss until rows arrive")
 			}
 			f.update(func() { f.caughtUp = true })
-			f.options.Log.Info("table restored", "topic", f.options.Topic, "rows", s.table.Counts().Rows,
-				"read", f.Status().Restored, "took", time.Since(began).Round(time.Millisecond))
+			f.options.Log.Info("table restored", append(s.summary(), "read", f.Status().Restored, "took", time.Since(began).Round(time.Millisecond))...)
 		}
 		if ready {
 			f.waiters.wake(s.table)

@@ -64,8 +64,8 @@ func (s *source) reshare(owned []int32) error {
 	f := s.follower
 	before := s.table.Share()
 	defer func() {
-		if share := s.table.Share(); !slices.Equal(share, before) {
-			f.options.Log.Info("table share changed", "topic", f.options.Topic, "partitions", share, "rows", s.table.Counts().Rows)
+		if !slices.Equal(s.table.Share(), before) {
+			f.options.Log.Info("table share changed", s.summary()...)
 		}
 	}()
 	f.update(func() { f.share = without(f.share, without(f.share, owned)) })
