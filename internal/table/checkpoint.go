@@ -124,7 +124,7 @@ func (t *Table) writeChunks(captured *state, contents map[uint64][]byte) error {
 }
 
 // load reads the checkpoint into a table that nothing else uses yet.
-func (t *Table) load(ctx context.Context, memory *memoryStore) error {
+func (o Options) load(ctx context.Context, t *Table) error {
 	encoded, err := t.database.get(nil, []byte{statePrefix})
 	if err != nil {
 		return err
@@ -136,13 +136,16 @@ func (t *Table) load(ctx context.Context, memory *memoryStore) error {
 		t.lengths.add(length)
 	}
 	if !t.state.OnDisk {
+		memory := o.newMemoryStore(t)
 		t.store = memory
 		return t.loadChunks(ctx, memory)
 	}
 	// Reading every block checks it, so damage is met now, when the table can still be rebuilt.
-	t.store = newDiskStore(t.database, t.dir)
+	disk := newDiskStore(t.database, t.dir, o.CacheBytes)
+	t.store = disk
 	var keys int64
-	err = t.database.scan([]byte{rowPrefix}, func(_, _ []byte) bool {
+	err = t.database.scan([]byte{rowPrefix}, func(key, _ []byte) bool {
+		disk.keys.add(key[1:])
 		keys++
 		return keys%4096 != 0 || ctx.Err() == nil
 	})

@@ -42,8 +42,6 @@ const (
 
 var errNoLock = errors.New("it is in use by another process, or cannot be written")
 
-const defaultCacheBytes = 64 << 20
-
 // pebbleOptions tunes for look-ups by key on disk, and for a few large values otherwise.
 func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 	options := &pebble.Options{
@@ -51,7 +49,7 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 		FormatMajorVersion:    pebble.FormatTableFormatV6,
 		DisableWAL:            true,
 		DisableTableStats:     true,
-		MemTableSize:          8 << 20,
+		MemTableSize:          4 << 20,
 		CacheSize:             1 << 20,
 		L0StopWritesThreshold: 1000,
 	}
@@ -60,12 +58,9 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 	if !onDisk {
 		return options
 	}
-	if cacheBytes <= 0 {
-		cacheBytes = defaultCacheBytes
-	}
 	options.MemTableSize = 32 << 20
 	// Pebble takes the room for its two memtables out of the cache.
-	options.CacheSize = cacheBytes + 2*int64(options.MemTableSize)
+	options.CacheSize = cacheBytes - cacheBytes/filterShare + 2*int64(options.MemTableSize)
 	options.L0StopWritesThreshold = 24
 	options.LBaseMaxBytes = 256 << 20
 	options.TargetFileSizes[0] = 8 << 20

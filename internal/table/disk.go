@@ -16,11 +16,15 @@ type diskStore struct {
 	dir      string
 	// pending has the changes since the last commit; nil removes a key.
 	pending map[string][]byte
+	keys    keyFilter
 	scratch []byte
 }
 
-func newDiskStore(d *database, dir string) *diskStore {
-	return &diskStore{database: d, dir: dir, pending: map[string][]byte{}}
+// filterShare is the part of the cache's size that goes to the key filter: one in so many.
+const filterShare = 4
+
+func newDiskStore(d *database, dir string, cacheBytes int64) *diskStore {
+	return &diskStore{database: d, dir: dir, pending: map[string][]byte{}, keys: newKeyFilter(cacheBytes / filterShare)}
 }
 
 func (s *diskStore) read(dst, key []byte) ([]byte, error) {
@@ -41,6 +45,9 @@ func (s *diskStore) explain(verb string, err error) error {
 }
 
 func (s *diskStore) current(key []byte) (body []byte, err error) {
+	if !s.keys.mayHave(key) {
+		return nil, nil
+	}
 	if body, ok := s.pending[string(key)]; ok {
 		return body, nil
 	}
@@ -51,6 +58,7 @@ func (s *diskStore) current(key []byte) (body []byte, err error) {
 }
 
 func (s *diskStore) set(key, body []byte) error {
+	s.keys.add(key)
 	s.pending[string(key)] = bytes.Clone(body)
 	return nil
 }

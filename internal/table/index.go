@@ -34,6 +34,7 @@ func newIndex(from allocator, keys int) (*index, error) {
 	if err != nil {
 		return nil, err
 	}
+	clear(memory) // writing first takes one page fault a page; probing first would take two
 	return &index{memory: memory, slots: unsafe.Slice((*atomic.Uint64)(unsafe.Pointer(&memory[0])), size)}, nil
 }
 

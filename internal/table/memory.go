@@ -26,6 +26,7 @@ type memoryStore struct {
 	// sweptBelow is the serial of the first chunk that the last sweep does not cover. Those before
 	// it are left to the sweep, since their rows would escape it by moving.
 	sweptBelow uint64
+	homes      []int
 }
 
 func newMemoryStore(readers *readers, from allocator) *memoryStore {
@@ -81,12 +82,26 @@ func (m *memoryStore) restoreChunk(serial uint64, data []byte) error {
 	}
 	c := m.arena.tail
 	c.used = copy(c.data, data)
+	m.warmSlots(c)
 	for at, it := range c.items() {
 		if err := m.point(it.key, at); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// warmSlots reads the slots of a chunk's keys in a tight loop, where the processor waits for many
+// of them at once. Inserting would wait for each in turn.
+func (m *memoryStore) warmSlots(c *chunk) {
+	x := m.index.Load()
+	m.homes = m.homes[:0]
+	for _, it := range c.items() {
+		m.homes = append(m.homes, x.home(tagOf(maphash.Bytes(m.seed, it.key))))
+	}
+	for _, home := range m.homes {
+		x.slots[home].Load()
+	}
 }
 
 // point makes the item at the location the key's current one.

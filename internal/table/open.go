@@ -49,6 +49,9 @@ func Open(ctx context.Context, o Options) (*Table, error) {
 	if o.files == nil {
 		o.files = vfs.Default
 	}
+	if o.CacheBytes <= 0 {
+		o.CacheBytes = 64 << 20
+	}
 	if o.Persist {
 		t, err := o.openPersistent(ctx)
 		if err != nil {
@@ -65,7 +68,7 @@ func Open(ctx context.Context, o Options) (*Table, error) {
 	if t.dir, t.database, err = o.openScratch(); err != nil {
 		return nil, fmt.Errorf("cannot keep rows in %s: %w", o.Dir, err)
 	}
-	t.store = newDiskStore(t.database, t.dir)
+	t.store = newDiskStore(t.database, t.dir, o.CacheBytes)
 	return t, nil
 }
 
@@ -171,7 +174,7 @@ func (o Options) openCheckpoint(ctx context.Context) (_ *Table, err error) {
 			_ = t.Close() // the first fault is the one to tell
 		}
 	}()
-	if err := t.load(ctx, o.newMemoryStore(t)); err != nil {
+	if err := o.load(ctx, t); err != nil {
 		return nil, err
 	}
 	if err := o.checkOffsets(t.Offsets(), time.Since(t.state.Time)); err != nil {
@@ -219,7 +222,7 @@ func (o Options) moveRows(ctx context.Context, t *Table) error {
 	old := t.store
 	defer old.close()
 	if t.store = o.newMemoryStore(t); o.OnDisk {
-		t.store = newDiskStore(t.database, t.dir)
+		t.store = newDiskStore(t.database, t.dir, o.CacheBytes)
 	}
 	var failure error
 	step := old.sweep(func(key, body []byte) []byte {
