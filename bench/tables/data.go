@@ -29,7 +29,8 @@ type bench struct {
 }
 
 func newBench(ctx context.Context, f flags) (*bench, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(f.brokers, ",")...), kgo.MetadataMinAge(10*time.Millisecond), kgo.MaxBufferedRecords(100_000))
+	client, err := kgo.NewClient(kgo.SeedBrokers(strings.Split(f.brokers, ",")...), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.UnknownTopicRetries(-1), kgo.MaxBufferedRecords(100_000))
 	if err != nil {
 		return nil, err
 	}

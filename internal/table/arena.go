@@ -16,7 +16,7 @@ import (
 type location uint64
 
 const (
-	offsetBits   = 20
+	offsetBits   = 21 // a chunk is one huge page
 	locationBits = 36
 	maxChunks    = 1 << (locationBits - offsetBits)
 )
@@ -44,6 +44,7 @@ func (a allocator) allocate(size int) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("no memory for more rows (%w); use 'storage: disk'", err)
 	}
+	preferHugePages(region)
 	return region, nil
 }
 

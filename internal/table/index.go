@@ -27,9 +27,12 @@ func makeSlot(tag uint64, at location) uint64 { return tag<<locationBits | uint6
 
 func locationIn(slot uint64) location { return location(slot & (1<<locationBits - 1)) }
 
-// newIndex returns an index that the given number of keys fill by half.
+// newIndex returns an index that the given number of keys fill by about half.
 func newIndex(from allocator, keys int) (*index, error) {
 	size := max(2*keys, 64)
+	if slotsPerChunk := from.chunkSize / 8; size > slotsPerChunk {
+		size = (size + slotsPerChunk - 1) / slotsPerChunk * slotsPerChunk // whole huge pages
+	}
 	memory, err := from.allocate(size * 8)
 	if err != nil {
 		return nil, err

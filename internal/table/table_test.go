@@ -225,8 +225,8 @@ var rowCases = map[string]struct {
 	},
 	"a row larger than a chunk": {
 		rules:    defaultRules(),
-		messages: []record.Record{numbered("a", 1), message("", `{"key":"big","data":{"s":"`+strings.Repeat("x", 3<<19)+`"}}`), numbered("b", 2)},
-		want:     map[string]string{"a": `{"n":1}`, "big": `{"s":"` + strings.Repeat("x", 3<<19) + `"}`, "b": `{"n":2}`},
+		messages: []record.Record{numbered("a", 1), message("", `{"key":"big","data":{"s":"`+strings.Repeat("x", 5<<19)+`"}}`), numbered("b", 2)},
+		want:     map[string]string{"a": `{"n":1}`, "big": `{"s":"` + strings.Repeat("x", 5<<19) + `"}`, "b": `{"n":2}`},
 	},
 }
 

@@ -56,7 +56,7 @@ func TestKillsLeaveTheTableEqualToARebuild(t *testing.T) {
 func TestRecreatedWhileDown(t *testing.T) {
 	onBothStorages(t, 1, func(s *stream) {
 		s.writeRows(0, 10, 1, "first")
-		s.runToEnd()
+		s.check(map[string]string{keyOf(0): "first"})
 
 		s.recreateRows(1)
 		s.writeRows(5, 50, 1, "longer")
@@ -87,7 +87,7 @@ func TestRecreatedWhileRunning(t *testing.T) {
 func TestDamagedCheckpoint(t *testing.T) {
 	onBothStorages(t, 1, func(s *stream) {
 		s.writeRows(0, 1000, 1, "v1")
-		s.runToEnd()
+		s.check(map[string]string{keyOf(0): "v1"})
 		s.Produce(s.rows, &kgo.Record{Key: []byte(keyOf(0))})
 		files, _ := filepath.Glob(filepath.Join(s.tableDir(), "checkpoint", "*.sst"))
 		for _, file := range files {
@@ -107,7 +107,7 @@ func TestWhichSettingsKeepTheCheckpoint(t *testing.T) {
 	t.Parallel()
 	s := newStream(t, 1)
 	s.writeRows(0, 10, 1, "v1")
-	s.runToEnd()
+	s.check(map[string]string{keyOf(0): "v1"})
 	s.settings = []string{"event-key: instance", "on-conflict: keep", "storage: disk"}
 	s.expectLog(s.check(map[string]string{keyOf(1): "v1"}), "table restored.* rows=10 read=0 ")
 	s.settings = []string{"fields: [other]"}

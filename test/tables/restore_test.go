@@ -3,12 +3,15 @@
 package tables
 
 import (
+	"hash/crc32"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/garnish/garnish/test/harness"
 )
@@ -45,18 +48,40 @@ func TestRestoreEndsAtMarkers(t *testing.T) {
 	s.expectLog(s.check(want))
 }
 
+// writeUnkeyedRow always sends the same sequence number, so a second call is a duplicate. If it is
+// late enough, the broker starts a new segment for it and then appends nothing.
+func (s *stream) writeUnkeyedRow(at time.Time) {
+	unkeyed := kmsg.Record{Value: row("unkeyed", "v1").Value}
+	unkeyed.Length = int32(len(unkeyed.AppendTo(nil)) - 1)
+	batch := kmsg.RecordBatch{Magic: 2, FirstTimestamp: at.UnixMilli(), MaxTimestamp: at.UnixMilli(), ProducerID: 1 << 40, NumRecords: 1, Records: unkeyed.AppendTo(nil)}
+	const beforeLengthEnds, beforeChecksumEnds = 12, 21
+	batch.Length = int32(len(batch.AppendTo(nil)) - beforeLengthEnds)
+	batch.CRC = int32(crc32.Checksum(batch.AppendTo(nil)[beforeChecksumEnds:], crc32.MakeTable(crc32.Castagnoli)))
+	topics, err := s.Admin.ListTopics(s.t.Context(), s.rows)
+	s.must(err)
+	request := kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: s.rows, TopicID: topics[s.rows].ID, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.AppendTo(nil)}},
+	}}}
+	response, err := request.RequestWith(s.t.Context(), s.Client().Broker(int(topics[s.rows].Partitions[0].Leader)))
+	s.must(err)
+	s.must(kerr.ErrorForCode(response.Topics[0].Partitions[0].ErrorCode))
+}
+
+// The cleaner drops a record with no Kafka key at its first pass, even the last of the topic.
 func TestRestoreEndsInACompactedGap(t *testing.T) {
 	t.Parallel()
-	s := newStream(t, 1, "cleanup.policy=compact", "delete.retention.ms=0", "min.cleanable.dirty.ratio=0", "segment.ms=100", "max.compaction.lag.ms=100")
-	s.Produce(s.rows, row("kept", "v1"), row("gone", "v1"))
-	s.Produce(s.rows, &kgo.Record{Key: []byte("gone")})
-	// The cleaner rolls the last segment by itself, and then removes the tombstone that ends the topic.
+	s := newStream(t, 1, "min.cleanable.dirty.ratio=0", "segment.ms=60000")
+	s.Produce(s.rows, row("kept", "v1"))
+	s.writeUnkeyedRow(time.Now())
+	s.writeUnkeyedRow(time.Now().Add(10 * time.Minute))
+	_, err := s.Admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: kadm.StringPtr("compact")}}, s.rows)
+	s.must(err)
 	harness.Eventually(t, "compaction to leave only the first record", func() bool {
 		client := s.Client(kgo.ConsumeTopics(s.rows))
 		defer client.Close()
 		return client.PollFetches(t.Context()).NumRecords() == 1
 	})
-	s.expectLog(s.check(map[string]string{"kept": "v1", "gone": ""}), "table restored.* rows=1 read=3 ")
+	s.expectLog(s.check(map[string]string{"kept": "v1", "unkeyed": ""}), "table restored.* rows=1 read=2 ")
 }
 
 func (s *stream) expireRows() {
@@ -73,7 +98,7 @@ func TestRetention(t *testing.T) {
 	const warning = "WARN.*retention removed.*cleanup.policy=compact"
 	s := newStream(t, 1)
 	s.Produce(s.rows, row("a", "v1"))
-	s.runToEnd()
+	s.check(map[string]string{"a": "v1"})
 	s.expireRows()
 	s.expectLog(s.check(map[string]string{"a": "v1"}))
 
