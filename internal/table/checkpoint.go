@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,19 +23,8 @@ type checkpointFiles struct {
 	persist  bool
 	// saving keeps checkpoints apart from each other and from Close. It guards savedSizes.
 	saving sync.Mutex
-	// savedSizes has the size of each chunk in the database, by its serial.
-	savedSizes map[uint64]int
-}
-
-// savedChunk names a chunk of a checkpoint. The database may hold more of its bytes, and other
-// chunks, from a later checkpoint that did not finish.
-type savedChunk struct {
-	Serial uint64 `json:"serial"`
-	Size   int    `json:"size"`
-}
-
-func chunkKey(serial uint64) []byte {
-	return binary.BigEndian.AppendUint64([]byte{chunkPrefix}, serial)
+	// savedSizes has the size of each piece in the database.
+	savedSizes map[piece]int
 }
 
 func (s *state) addTo(batch *pebble.Batch) {
@@ -101,28 +89,6 @@ func (t *Table) capture() (write func() error, err error) {
 	}, nil
 }
 
-// writeChunks writes the chunks that are new or have grown. Then one batch switches to them.
-func (t *Table) writeChunks(captured *state, contents map[uint64][]byte) error {
-	for _, c := range captured.Chunks {
-		if size, ok := t.savedSizes[c.Serial]; ok && size == c.Size {
-			continue
-		}
-		if err := t.database.write(func(batch *pebble.Batch) { _ = batch.Set(chunkKey(c.Serial), contents[c.Serial], nil) }); err != nil {
-			return err
-		}
-		t.savedSizes[c.Serial] = c.Size
-	}
-	return t.database.write(func(batch *pebble.Batch) {
-		for serial := range t.savedSizes {
-			if _, kept := contents[serial]; !kept {
-				_ = batch.Delete(chunkKey(serial), nil)
-				delete(t.savedSizes, serial)
-			}
-		}
-		captured.addTo(batch)
-	})
-}
-
 // load reads the checkpoint into a table that nothing else uses yet.
 func (o Options) load(ctx context.Context, t *Table) error {
 	encoded, err := t.database.get(nil, []byte{statePrefix})
@@ -150,32 +116,6 @@ func (o Options) load(ctx context.Context, t *Table) error {
 		return keys%4096 != 0 || ctx.Err() == nil
 	})
 	return cmp.Or(err, ctx.Err(), t.checkKeys(keys))
-}
-
-func (t *Table) loadChunks(ctx context.Context, memory *memoryStore) error {
-	wanted := t.state.Chunks
-	t.state.Chunks = nil
-	failure := memory.resize(int(t.state.Counts.Keys))
-	if failure != nil {
-		return failure
-	}
-	err := t.database.scan([]byte{chunkPrefix}, func(key, data []byte) bool {
-		serial := binary.BigEndian.Uint64(key[1:])
-		t.savedSizes[serial] = -1
-		if len(wanted) > 0 && wanted[0].Serial == serial && wanted[0].Size <= len(data) {
-			t.savedSizes[serial] = wanted[0].Size
-			failure = errors.Join(memory.restoreChunk(serial, data[:wanted[0].Size]), ctx.Err())
-			wanted = wanted[1:]
-		}
-		return failure == nil
-	})
-	if err = errors.Join(err, failure); err != nil {
-		return err
-	}
-	if len(wanted) > 0 {
-		return errors.New("some of its rows are missing")
-	}
-	return t.checkKeys(int64(memory.index.Load().taken))
 }
 
 func (t *Table) checkKeys(found int64) error {

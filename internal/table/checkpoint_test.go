@@ -178,7 +178,7 @@ func failingFrom(left *atomic.Int64, fault error) vfs.FS {
 // written after a fault, this is also a crash at each of them.
 func TestFullDiskLeavesACheckpointWhole(t *testing.T) {
 	onBothStorages(t, func(t *testing.T, o Options) {
-		o.chunkSize = 2048
+		o.chunkSize = pieceSize + 2048
 		save(t, o)
 		for writes, saved := 0, 1; ; writes++ {
 			var left atomic.Int64

@@ -171,7 +171,11 @@ func (d *database) run(call func() error) error {
 func (d *database) write(fill func(*pebble.Batch)) error {
 	batch := d.pebble.NewBatch()
 	fill(batch)
-	return d.run(func() error { return errors.Join(batch.Commit(pebble.NoSync), batch.Close()) })
+	err := d.run(func() error { return errors.Join(batch.Commit(pebble.NoSync), batch.Close()) })
+	if err != nil {
+		d.fail(err) // a later batch may count on this one
+	}
+	return err
 }
 
 // flush returns once all that has been written is on the disk.

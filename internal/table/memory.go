@@ -75,13 +75,8 @@ func (m *memoryStore) set(key, body []byte) error {
 	return m.point(key, at)
 }
 
-// restoreChunk takes in a chunk of a checkpoint. They must come oldest first.
-func (m *memoryStore) restoreChunk(serial uint64, data []byte) error {
-	if err := m.arena.startChunk(serial, len(data)); err != nil {
-		return err
-	}
-	c := m.arena.tail
-	c.used = copy(c.data, data)
+// indexChunk takes in a chunk that was loaded from a checkpoint. They must come oldest first.
+func (m *memoryStore) indexChunk(c *chunk) error {
 	m.warmSlots(c)
 	for at, it := range c.items() {
 		if err := m.point(it.key, at); err != nil {

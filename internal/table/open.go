@@ -156,7 +156,7 @@ func (o Options) createCheckpoint() error {
 
 func (o Options) openCheckpoint(ctx context.Context) (_ *Table, err error) {
 	t := newTable(o.Rules, o.Partitions)
-	t.dir, t.persist, t.savedSizes = filepath.Join(o.Dir, checkpointDir), true, map[uint64]int{}
+	t.dir, t.persist, t.savedSizes = filepath.Join(o.Dir, checkpointDir), true, map[piece]int{}
 	if err := o.identity().check(t.dir); err != nil {
 		return nil, err
 	}
