@@ -9,9 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/garnish/garnish/internal/engine"
 	"github.com/garnish/garnish/internal/service"
@@ -116,12 +119,12 @@ func TestADeployThatWouldStrandRecordsIsRefused(t *testing.T) {
 	c := r.start(r.withService(http.StatusUnprocessableEntity))
 	c.deploy(asking)
 	r.produceEach("in", `{"id":%d}`, 1)
-	c.awaitState("asking", engine.Failed)
+	failed := c.await("asking", "the failure to be stored", func(*Stream) bool { return c.store.get("asking").Failure != nil })
 
 	resized := []byte(strings.Replace(asking, "partitions: 2", "partitions: 3", 1))
 	_, err := c.Redeploy(t.Context(), "asking", resized, Precondition{})
 	wantRefusal(t, err, WrongState, "resize the internal topic 'garnish-asking-spread-repartition'")
-	if s := must(c.Stream(t.Context(), "asking")); s.State != engine.Failed {
+	if s := must(c.Stream(t.Context(), "asking")); s.State != engine.Failed || s.ETag != failed.ETag {
 		t.Errorf("the refusal left the stream %s", s.State)
 	}
 	must(c.Undeploy(t.Context(), "asking"))
@@ -191,6 +194,36 @@ func TestADeployWaitsForAMemberOutsideTheConsole(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.Await("out", 1)
+}
+
+func TestADeployWaitsForTheGroupsCoordinator(t *testing.T) {
+	r := newRig(t)
+	var refusals atomic.Int32
+	r.broker.ControlKey(kmsg.FindCoordinator.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		r.broker.KeepControl()
+		response := request.ResponseKind().(*kmsg.FindCoordinatorResponse)
+		for _, key := range request.(*kmsg.FindCoordinatorRequest).CoordinatorKeys {
+			response.Coordinators = append(response.Coordinators, kmsg.FindCoordinatorResponseCoordinator{Key: key, ErrorCode: kerr.CoordinatorNotAvailable.Code})
+		}
+		return response, nil, refusals.Add(1) <= 5
+	})
+	r.console().deploy(tagged)
+	if refusals.Load() <= 5 {
+		t.Errorf("the coordinator was asked for %d times", refusals.Load())
+	}
+}
+
+func TestALagCoversWhatWasJustProduced(t *testing.T) {
+	r := newRig(t)
+	c := r.console()
+	c.deploy(tagged)
+	must(c.Stop(t.Context(), "tagged"))
+	for want := range int64(3) {
+		if lag := c.await("tagged", "a lag", func(s *Stream) bool { return s.Lag != nil }).Lag; *lag != want {
+			t.Errorf("got %d, want %d", *lag, want)
+		}
+		r.produceEach("in", `{"id":%d}`, 1)
+	}
 }
 
 func TestADataDirServesOneConsole(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/garnish/garnish/internal/design"
 	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/internal/kafka"
 	"github.com/garnish/garnish/internal/plan"
 	"github.com/garnish/garnish/internal/problem"
 	"github.com/garnish/garnish/internal/record"
@@ -111,7 +112,8 @@ func (c *Console) Deploy(ctx context.Context, name string) (*Stream, error) {
 	return stream, nil
 }
 
-// Redeploy undeploys, saves and deploys in one step. A design that is refused leaves the stream as it was.
+// Redeploy undeploys, saves and deploys in one step. A design that fails the check leaves the stream
+// alone. Internal topics can be judged only once it has halted; if they refuse, the old design resumes.
 func (c *Console) Redeploy(ctx context.Context, name string, source []byte, precondition Precondition) (*Stream, error) {
 	if _, err := c.find(ctx, name); err != nil {
 		return nil, err
@@ -121,9 +123,6 @@ func (c *Console) Redeploy(ctx context.Context, name string, source []byte, prec
 		return nil, err
 	}
 	p, warnings, err := c.approve(ctx, d, problems)
-	if err == nil {
-		err = c.checkInternalTopics(ctx, p)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -288,7 +287,7 @@ func (c *Console) eraseTopics(ctx context.Context, e entry) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*kafkaTimeout)
 	defer cancel()
-	return c.unavailable(engine.EraseTopics(ctx, c.cluster, e.Name))
+	return c.unavailable(c.patiently(ctx, func() error { return engine.EraseTopics(ctx, c.cluster, e.Name) }))
 }
 
 func (c *Console) settled(ctx context.Context, e entry) *Stream {
@@ -320,7 +319,7 @@ func (c *Console) awaitNoMembers(ctx context.Context, e entry) error {
 		_ = c.store.moved.await(ctx, redeployed)
 		cancel()
 	}()
-	switch err := engine.AwaitNoMembers(ctx, c.cluster, e.Name); {
+	switch err := c.patiently(ctx, func() error { return engine.AwaitNoMembers(ctx, c.cluster, e.Name) }); {
 	case err == nil || redeployed() && e.Wanted != wantDeleting:
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) && c.peers.inTouch():
@@ -333,11 +332,22 @@ func (c *Console) awaitNoMembers(ctx context.Context, e entry) error {
 func (c *Console) checkInternalTopics(ctx context.Context, p *plan.Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*kafkaTimeout)
 	defer cancel()
-	err := engine.CheckInternalTopics(ctx, c.cluster, p)
+	err := c.patiently(ctx, func() error { return engine.CheckInternalTopics(ctx, c.cluster, p) })
 	if errors.Is(err, engine.ErrUnprocessed) {
 		return refuse(WrongState, "%v", err)
 	}
 	return c.unavailable(err)
+}
+
+// patiently asks again while a group's coordinator is missing, as on a new cluster or when a broker
+// restarts. It gives up when Kafka as a whole is out of reach.
+func (c *Console) patiently(ctx context.Context, ask func() error) error {
+	for {
+		err := ask()
+		if !kafka.IsOutage(c.cluster.Explain(err)) || !c.peers.inTouch() || !pause(ctx, 250*time.Millisecond) {
+			return err
+		}
+	}
 }
 
 // readNamed refuses only a design that cannot be stored under its name.

@@ -28,6 +28,7 @@ func must[T any](value T, err error) T {
 type rig struct {
 	*harness.Kafka
 	t       *testing.T
+	broker  *kfake.Cluster
 	cluster *kafka.Cluster
 }
 
@@ -37,7 +38,7 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(broker.Close)
 	cluster := must(kafka.NewCluster(kafka.Settings{Brokers: broker.ListenAddrs()}))
 	t.Cleanup(cluster.Close)
-	return &rig{Kafka: harness.Connect(t, broker.ListenAddrs()[0]), t: t, cluster: cluster}
+	return &rig{Kafka: harness.Connect(t, broker.ListenAddrs()[0]), t: t, broker: broker, cluster: cluster}
 }
 
 // started is a console that runs until stop, or the end of the test.

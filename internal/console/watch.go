@@ -20,11 +20,9 @@ const (
 	pulsesPerPoint = 2
 	historyPoints  = 300
 
-	// lagFreshness is how old a lag may be when someone asks, or while records move.
-	lagFreshness = time.Second
-	// restingLagFreshness applies to the history of a stream that is behind and does not move.
-	restingLagFreshness = 10 * time.Second
-	lagsAtOnce          = 8
+	// restingLagAge is how old the lag may be in the history of a stream that does not move.
+	restingLagAge = 10 * time.Second
+	lagsAtOnce    = 8
 )
 
 // Point is a stream's rates at one moment, over all its instances.
@@ -46,7 +44,8 @@ type watch struct {
 	mu      sync.Mutex
 	history []Point
 	lag     *int64
-	lagAt   time.Time
+	// lagAt is when the measurement that gave lag began.
+	lagAt time.Time
 	// measuring is closed when the measurement of the lag that is under way ends.
 	measuring chan struct{}
 }
@@ -111,9 +110,9 @@ func (c *Console) addPoints(ctx context.Context, now time.Time) {
 		moving, caughtUp := w.add(point)
 		switch {
 		case moving:
-			c.measureLag(ctx, w, lagFreshness)
+			c.measureLag(ctx, w, now.Add(-pulseInterval))
 		case !caughtUp || stateOf(e, reports) != engine.Running:
-			c.measureLag(ctx, w, restingLagFreshness)
+			c.measureLag(ctx, w, now.Add(-restingLagAge))
 		}
 	}
 	c.mu.Lock()
@@ -131,18 +130,21 @@ func (w *watch) add(point Point) (moving, caughtUp bool) {
 	return moving, w.lag != nil && *w.lag == 0
 }
 
-// measureLag starts a measurement unless the last is fresh or one is under way. It returns a
+// measureLag starts a measurement unless one began since that time or is under way. It returns a
 // channel that is closed when that ends, or nil when there is nothing to wait for.
-func (c *Console) measureLag(ctx context.Context, w *watch, freshness time.Duration) <-chan struct{} {
+func (c *Console) measureLag(ctx context.Context, w *watch, since time.Time) <-chan struct{} {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case !c.peers.inTouch():
 		w.lag = nil
 		return nil
-	case w.measuring != nil || time.Since(w.lagAt) < freshness:
+	case !w.lagAt.Before(since):
+		return nil
+	case w.measuring != nil:
 		return w.measuring
 	}
+	began := time.Now()
 	w.measuring = make(chan struct{})
 	go func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), kafkaTimeout)
@@ -156,13 +158,15 @@ func (c *Console) measureLag(ctx context.Context, w *watch, freshness time.Durat
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		close(w.measuring)
-		w.lag, w.lagAt, w.measuring = lag, time.Now(), nil
+		w.lag, w.lagAt, w.measuring = lag, began, nil
 	}()
 	return w.measuring
 }
 
-// lags returns the lag of each deployed stream for which Kafka has given one.
+// lags measures the lag of each deployed stream anew, so that a 0 covers what the caller has just
+// produced. A lag that Kafka does not give in time is nil.
 func (c *Console) lags(ctx context.Context, entries ...entry) map[string]*int64 {
+	asked := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, glanceTimeout)
 	defer cancel()
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return !e.deployed() })
@@ -170,7 +174,11 @@ func (c *Console) lags(ctx context.Context, entries ...entry) map[string]*int64 
 	group.SetLimit(lagsAtOnce)
 	for _, e := range entries {
 		group.Go(func() error {
-			if done := c.measureLag(ctx, c.watchOf(e), lagFreshness); done != nil {
+			for w := c.watchOf(e); ctx.Err() == nil; {
+				done := c.measureLag(ctx, w, asked)
+				if done == nil {
+					break
+				}
 				select {
 				case <-done:
 				case <-ctx.Done():
@@ -184,7 +192,9 @@ func (c *Console) lags(ctx context.Context, entries ...entry) map[string]*int64 
 	for _, e := range entries {
 		w := c.watchOf(e)
 		w.mu.Lock()
-		lags[e.Name] = w.lag
+		if !w.lagAt.Before(asked) {
+			lags[e.Name] = w.lag
+		}
 		w.mu.Unlock()
 	}
 	return lags
