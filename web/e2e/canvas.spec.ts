@@ -1,5 +1,5 @@
 import { expect } from "@playwright/test";
-import { askingDesign, button, card, drawWire, field, region, row, wire } from "./console";
+import { askingDesign, button, card, drawWire, expectState, field, region, row, wire } from "./console";
 import { test } from "./fixtures";
 
 test("nodes are dragged in and wired, and a table fits only a table input", async ({ page, save }) => {
@@ -50,11 +50,34 @@ test("unsaved work is guarded from links, the Back button and another's save", a
 
   await save("guarded", `${askingDesign("guarded")}description: saved elsewhere`);
   await button(page, "Save").click();
-  await expect(page.getByRole("alert")).toContainText("changed");
+  await button(page.getByRole("dialog", { name: "Someone else has saved this stream" }), "Cancel").click();
 
   await page.getByRole("link", { name: "Garnish: all streams" }).click();
   await button(page, "Discard changes").click();
   await expect(row(page, "guarded")).toContainText("saved elsewhere");
+});
+
+test("a deployed stream is redeployed, over another's version only when that is confirmed", async ({
+  page,
+  save,
+  send,
+}) => {
+  await send("changing-in", "{}");
+  await save("changing", askingDesign("changing", "severity"));
+  await page.goto("/streams/changing/edit");
+  await card(page, "ask").click();
+  await field(page, "Answer field").fill("verdict");
+  await save("changing", `${askingDesign("changing", "severity")}description: saved elsewhere`);
+  await expect(await page.request.post("/api/kafka-streams/streams/changing/deploy")).toBeOK();
+  await expectState(page, "RUNNING");
+  await expect(button(page, "Save")).toBeDisabled();
+
+  await button(page, "Submit Stream").click();
+  await button(page, "Redeploy").click();
+  await button(page, "Replace their version").click();
+  await page.getByRole("tab", { name: "Data" }).click();
+  await send("changing-in", '{"text":"later"}');
+  await expect(page.getByRole("tabpanel")).toContainText('{"text":"later","verdict":');
 });
 
 test("every template passes the check and enriches its sample", async ({ page }) => {

@@ -43,6 +43,7 @@ test("the metric stream gets a new key, and a new row turns its misses into hits
   await page.getByRole("tab", { name: "Report" }).click();
   await expect(hits).toHaveText(/^[1-9]/);
   await expect(page.getByRole("figure", { name: "Hit rate" })).toContainText(/[1-9][\d.]*%/);
+  await expect(page.getByRole("figure").locator("canvas")).toHaveCount(3);
   await page.getByRole("tab", { name: "Data" }).click();
   await expect(page.getByRole("tabpanel")).toContainText('"collector":9007199254740993');
 });

@@ -33,9 +33,9 @@ export const api = {
     request<T.Sent>("POST", `${topicOf(node)}/records`, {
       body: { records: [record], ...serdesOf(node) },
     }),
-  loadFile: (node: DesignNode, file: File, key: string) =>
+  loadFile: (node: DesignNode, file: File, key: string, encoding: string) =>
     request<T.Sent>("POST", `${topicOf(node)}/load`, {
-      query: { file: file.name, key, ...serdesOf(node) },
+      query: { file: file.name, key, encoding, ...serdesOf(node) },
       body: file,
     }),
 

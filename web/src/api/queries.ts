@@ -5,6 +5,8 @@ import type { Stream } from "./types";
 
 export const pollInterval = 1500;
 
+export const showError = ({ message }: Error) => notifications.show({ color: "red", message, autoClose: 10_000 });
+
 export const queryClient = new QueryClient({
   defaultOptions: {
     // Sharing would copy replies, and `exact` knows them by identity. A console on loopback needs no network.
@@ -13,8 +15,7 @@ export const queryClient = new QueryClient({
   },
   mutationCache: new MutationCache({
     onError: (error, _variables, _context, mutation) => {
-      if (!mutation.meta?.showsOwnError)
-        notifications.show({ color: "red", message: error.message, autoClose: 10_000 });
+      if (!mutation.meta?.showsOwnError) showError(error);
     },
   }),
 });

@@ -1,10 +1,13 @@
 import { describe, expect, test } from "vitest";
+import type { Service } from "../api/types";
+import { toPlain } from "../json/plain";
 import { parse, stringify } from "../json/text";
 import { asObject, objectOf } from "../json/value";
 import { type Design, findNode, linksOf, outputOf, refusalOf, streamLink } from "./design";
 import * as edits from "./edits";
 import { historyOf, record, redo, undo } from "./history";
 import { nodeWidth, positionsOf } from "./layout";
+import { withService } from "./service";
 
 const design = asObject(
   parse(`{"version":1,"name":"n","nodes":[
@@ -58,6 +61,22 @@ describe("edits", () => {
   });
 });
 
+test("the automatic layout puts branches in their order, and a table below its stream", () => {
+  const forked = edits.addNode(
+    edits.setField(design, "out", "from", "route.default"),
+    objectOf({ id: "hot", type: "sink", from: "route.hot" }),
+  );
+  const y = (id: string) => Number(positionsOf(forked).get(id)?.y);
+  expect(y("hot")).toBeLessThan(y("out"));
+  expect(y("in")).toBeLessThan(y("rows"));
+  expect(y("route")).toBe(y("tag"));
+});
+
+test("any valid id can be laid out", () => {
+  const odd = edits.renameNode(edits.renameNode(design, "tag", "__proto__"), "in", "constructor");
+  expect([...positionsOf(odd).values()]).toEqual([...positionsOf(design).values()]);
+});
+
 test("wires that cannot be drawn say why", () => {
   expect(refusalOf(design, streamLink("rows", "out"))).toMatch("not a stream");
   expect(refusalOf(design, { source: "in", target: "tag", port: "table" })).toMatch("Only a table");
@@ -71,4 +90,10 @@ test("keystrokes in one field undo as one, and a new edit ends redo", () => {
   expect(undo(history).present).toBe(design);
   expect(redo(undo(history)).present).toBe(history.present);
   expect(record(undo(history), typed("c"), "topic")).toMatchObject({ past: [design], future: [] });
+});
+
+test("a service's example fills only an absent simulated answer, exactly", () => {
+  const service = toPlain(parse(`{"name":"rate","answer-example":{"score":1.10}}`)) as Service;
+  expect(stringify(withService(objectOf({}), service))).toBe(`{"service":"rate","simulated-answer":{"score":1.10}}`);
+  expect(withService(objectOf({ "simulated-answer": null }), service).get("simulated-answer")).toBeNull();
 });

@@ -55,7 +55,7 @@ export function linksOf(design: Design): Link[] {
     ...[...new Set(inputsOf(node))].map((output) => streamLink(output, idOf(node))),
     { source: asText(node.get("table")), target: idOf(node), port: "table" },
   ]);
-  return links.filter((link) => ids.has(link.source));
+  return links.filter((link) => link.source !== "" && ids.has(link.source));
 }
 
 function reach(ids: readonly string[], steps: (readonly [from: string, to: string])[]): Set<string> {

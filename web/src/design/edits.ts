@@ -23,7 +23,11 @@ import {
 import { columnWidth, type Point, positionsOf, savedPosition } from "./layout";
 
 function mapNodes(design: Design, change: (node: DesignNode) => DesignNode): Design {
-  return withMember(design, "nodes", nodesOf(design).map(change));
+  return withMember(
+    design,
+    "nodes",
+    asArray(design.get("nodes")).map((node) => (isObject(node) ? change(node) : node)),
+  );
 }
 
 export function changeNode(design: Design, id: string, change: (node: DesignNode) => DesignNode): Design {

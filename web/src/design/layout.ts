@@ -1,6 +1,6 @@
 import dagre from "@dagrejs/dagre";
 import { asObject, asText } from "../json/value";
-import { branchesOf, type Design, type DesignNode, idOf, linksOf, nodesOf } from "./design";
+import { branchesOf, type Design, type DesignNode, idOf, type Link, linksOf, nodesOf, typeOf } from "./design";
 
 export interface Point {
   x: number;
@@ -50,17 +50,35 @@ export function positionsOf(design: Design): Map<string, Point> {
   return new Map([...boxes].map(([id, { x, y }]) => [id, { x, y }]));
 }
 
+/** Most edits leave the graph's shape alone, and laying out a large one at each keystroke would be felt. */
+let latest: { shape: string; positions: Map<string, Point> } | undefined;
+
 function automaticPositions(design: Design): Map<string, Point> {
   const nodes = nodesOf(design);
+  const links = linksOf(design);
+  const shape = JSON.stringify([nodes.map((node) => [idOf(node), branchesOf(node)]), links]);
+  if (latest?.shape === shape) return latest.positions;
+
+  // Dagre keeps nodes as the members of an object, where an id such as __proto__ would not do.
+  const key = (id: string) => `node ${id}`;
   const graph = new dagre.graphlib.Graph();
   graph.setGraph({ rankdir: "LR", ranksep: gap, nodesep: gap / 2 });
-  for (const node of nodes) graph.setNode(idOf(node), { width: nodeWidth, height: heightOf(node) });
-  for (const link of linksOf(design)) graph.setEdge(link.source, link.target, {});
-  dagre.layout(graph);
-  return new Map(
-    nodes.map((node) => {
-      const { x, y } = graph.node(idOf(node));
-      return [idOf(node), { x: x - nodeWidth / 2, y: y - heightOf(node) / 2 }];
-    }),
+  // A split gets as much room above as its branches take below, so that its head lines up with its input's.
+  const tablesLast = nodes.toSorted((a, b) => Number(typeOf(a) === "table") - Number(typeOf(b) === "table"));
+  for (const node of tablesLast)
+    graph.setNode(key(idOf(node)), { width: nodeWidth, height: 2 * heightOf(node) - cardHeight });
+  // Dagre knows nothing of handles, but keeps wires in the order given: streams above tables, branches as listed.
+  const branches = new Map(nodes.map((node) => [idOf(node), branchesOf(node)]));
+  const place = (link: Link) => branches.get(link.source)?.indexOf(link.branch ?? "") ?? 0;
+  for (const link of links.toSorted((a, b) => place(a) - place(b)))
+    graph.setEdge(key(link.source), key(link.target), {});
+  dagre.layout(graph, { disableOptimalOrderHeuristic: true });
+
+  const positions = new Map(
+    nodes
+      .map(idOf)
+      .map((id) => [id, { x: graph.node(key(id)).x - nodeWidth / 2, y: graph.node(key(id)).y - cardHeight / 2 }]),
   );
+  latest = { shape, positions };
+  return positions;
 }

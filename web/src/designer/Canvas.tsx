@@ -1,11 +1,13 @@
-import { Button, EmptyState } from "@mantine/core";
+import { Button, EmptyState, Group, Text } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
 import { type Connection, type Edge, type OnConnectEnd, Panel, useReactFlow } from "@xyflow/react";
 import { Network, Workflow } from "lucide-react";
+import type { Stream } from "../api/types";
 import { type Link, nodesOf, refusalOf } from "../design/design";
 import { connect, disconnect, forgetPositions, moveNodes, removeNode } from "../design/edits";
 import { nodeWidth } from "../design/layout";
 import { Graph } from "../graph/Graph";
+import { CommandButton } from "../streams/CommandButton";
 import { useDraft } from "./draft";
 import { draggedNode, useAddNode } from "./useAddNode";
 import { useDraftStatus } from "./useDraftStatus";
@@ -14,7 +16,7 @@ function linkOf({ source, sourceHandle, target, targetHandle }: Omit<Edge, "id">
   return { source, branch: sourceHandle ?? undefined, target, port: targetHandle === "table" ? "table" : "from" };
 }
 
-export function Canvas() {
+export function Canvas({ stream }: { stream: Stream }) {
   const { design, selected, edit, open } = useDraft();
   const { screenToFlowPosition } = useReactFlow();
   const add = useAddNode();
@@ -51,6 +53,16 @@ export function Canvas() {
           add(event.dataTransfer.getData(draggedNode), { x: x - nodeWidth / 2, y: y - 26 });
         }}
       >
+        {stream.deployed && (
+          <Panel position="top-left">
+            <Group className="card" gap="xs" p={4} pl="sm">
+              <Text size="xs" c="dimmed">
+                Deployed. Undeploy to save changes, or redeploy from Submit Stream.
+              </Text>
+              <CommandButton stream={stream} command="undeploy" />
+            </Group>
+          </Panel>
+        )}
         {nodes.some((node) => node.has("position")) && (
           <Panel position="top-right">
             <Button variant="default" leftSection={<Network size={14} />} onClick={() => edit(forgetPositions)}>

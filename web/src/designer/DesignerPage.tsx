@@ -76,7 +76,7 @@ function Designer({ stream }: { stream: Stream }) {
           ) : (
             <div className="designer">
               <Palette />
-              <Canvas />
+              <Canvas stream={stream} />
               <Drawer />
               <PreviewPanel />
             </div>

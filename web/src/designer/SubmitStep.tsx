@@ -7,10 +7,10 @@ import { api } from "../api/api";
 import { queryClient, streamChanged } from "../api/queries";
 import type { Stream } from "../api/types";
 import { Graph } from "../graph/Graph";
-import { isEqual } from "../json/value";
 import { releasePage } from "../shell/unsaved";
 import { counted } from "../ui/figures";
 import { isError, Problems, Refused } from "../ui/Problems";
+import { Conflict, isConflict } from "./dialogs/Conflict";
 import { useDraft } from "./draft";
 import { useFindings, useFixes } from "./findings";
 import { useDraftStatus } from "./useDraftStatus";
@@ -25,9 +25,10 @@ export function SubmitStep({ stream: { name, deployed } }: { stream: Stream }) {
   useEffect(() => void queryClient.invalidateQueries({ queryKey: ["check"] }), []);
 
   const submit = useMutation({
-    mutationFn: async () => {
-      if (deployed) return api.redeploy(name, design, saved.etag);
-      if (!isEqual(design, saved.design)) markSaved(design, (await api.save(name, design, saved.etag)).etag);
+    mutationFn: async (etag: string) => {
+      if (deployed) return api.redeploy(name, design, etag);
+      // Saved even when unchanged, so that what is deployed is what is shown.
+      markSaved(design, (await api.save(name, design, etag)).etag);
       return api.command(name, "deploy");
     },
     onSuccess: async (stream) => {
@@ -57,7 +58,7 @@ export function SubmitStep({ stream: { name, deployed } }: { stream: Stream }) {
       <section className="card" aria-label="Design" style={{ height: 340, overflow: "hidden" }}>
         <Graph design={design} {...useDraftStatus()} onSelect={open} />
       </section>
-      <Refused error={submit.error} />
+      {isConflict(submit.error) ? <Conflict name={name} save={submit} /> : <Refused error={submit.error} />}
       <Group justify="end">
         <Text size="sm" c="dimmed">
           {errors > 0
@@ -71,7 +72,7 @@ export function SubmitStep({ stream: { name, deployed } }: { stream: Stream }) {
           leftSection={<Rocket size={16} />}
           disabled={checking || errors > 0}
           loading={submit.isPending}
-          onClick={() => submit.mutate()}
+          onClick={() => submit.mutate(saved.etag)}
         >
           {deployed ? "Redeploy" : "Submit"}
         </Button>

@@ -1,13 +1,14 @@
-import { Button, Divider, Tooltip } from "@mantine/core";
+import { Button, Divider } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { ArrowLeft, ArrowRight, Code, Download, FlaskConical, Redo2, Settings2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { api } from "../api/api";
-import { streamChanged } from "../api/queries";
+import { showError, streamChanged } from "../api/queries";
 import type { Stream } from "../api/types";
 import { IconButton } from "../ui/IconButton";
 import { saveFile } from "../ui/saveFile";
+import { Conflict, isConflict } from "./dialogs/Conflict";
 import { PropertiesDialog } from "./dialogs/PropertiesDialog";
 import { TestsDialog } from "./dialogs/TestsDialog";
 import { YamlDialog } from "./dialogs/YamlDialog";
@@ -27,14 +28,16 @@ export function Toolbar({ stream, unsaved }: { stream: Stream; unsaved: boolean 
     onSuccess: (yaml) => saveFile(`${stream.name}.yaml`, yaml),
   });
   const save = useMutation({
-    mutationFn: async () => {
-      const stored = await api.save(stream.name, design, saved.etag);
+    mutationFn: async (etag: string) => {
+      const stored = await api.save(stream.name, design, etag);
       markSaved(design, stored.etag);
       await streamChanged(stored);
     },
+    onError: (error) => isConflict(error) || showError(error),
+    meta: { showsOwnError: true },
   });
   const canSave = unsaved && !stream.deployed;
-  useHotkeys([["mod+S", () => canSave && !save.isPending && save.mutate()]], [], true);
+  useHotkeys([["mod+S", () => canSave && !save.isPending && save.mutate(saved.etag)]], [], true);
 
   return (
     <>
@@ -55,14 +58,10 @@ export function Toolbar({ stream, unsaved }: { stream: Stream; unsaved: boolean 
       ))}
       <IconButton label="Download" icon={Download} onClick={() => download.mutate()} />
       <Divider orientation="vertical" />
-      <Tooltip
-        label="This stream is deployed. Undeploy it to save, or redeploy it from Submit Stream."
-        disabled={!stream.deployed}
-      >
-        <Button variant="default" disabled={!canSave} loading={save.isPending} onClick={() => save.mutate()}>
-          Save
-        </Button>
-      </Tooltip>
+      <Button variant="default" disabled={!canSave} loading={save.isPending} onClick={() => save.mutate(saved.etag)}>
+        Save
+      </Button>
+
       {step === "design" ? (
         <Button rightSection={<ArrowRight size={15} />} onClick={() => goTo("submit")}>
           Submit Stream
@@ -72,6 +71,7 @@ export function Toolbar({ stream, unsaved }: { stream: Stream; unsaved: boolean 
           Back to design
         </Button>
       )}
+      <Conflict name={stream.name} save={save} />
       {shown && <shown.Dialog onClose={() => setShown(undefined)} />}
     </>
   );

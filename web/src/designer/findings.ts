@@ -28,7 +28,12 @@ export function useFindingsOf(draft: Design): Findings {
     return { design, text: stringify(design) };
   }, [draft]);
   const [{ design, text }] = useDebouncedValue(current, 200);
-  const live = { placeholderData: keepPreviousData, gcTime: 0, refetchInterval: retryAfterFailure };
+  const live = {
+    placeholderData: keepPreviousData,
+    gcTime: 0,
+    refetchOnWindowFocus: false,
+    refetchInterval: retryAfterFailure,
+  };
   const report = useQuery({ ...live, queryKey: ["check", text], queryFn: ({ signal }) => api.check(design, signal) });
   const run = useQuery({
     ...live,

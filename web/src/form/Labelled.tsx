@@ -34,17 +34,21 @@ export function Labelled({ title, description, required, aside, problems = [], c
         </Group>
       </Group>
       {children}
-      {problems.map((problem) => (
-        <Text
-          key={problem.message}
-          role="status"
-          size="xs"
-          className="prose"
-          c={`var(--mantine-color-${isError(problem) ? "error" : "yellow-light-color"})`}
-        >
-          {problem.message}
-        </Text>
-      ))}
+      <FieldProblems problems={problems} />
     </Stack>
   );
+}
+
+export function FieldProblems({ problems }: { problems: readonly Problem[] }) {
+  return problems.map((problem) => (
+    <Text
+      key={problem.message}
+      role="status"
+      size="xs"
+      className="prose"
+      c={`var(--mantine-color-${isError(problem) ? "error" : "yellow-light-color"})`}
+    >
+      {problem.message}
+    </Text>
+  ));
 }

@@ -1,21 +1,12 @@
 import "@xyflow/react/dist/style.css";
 import "./graph.css";
 import { useComputedColorScheme } from "@mantine/core";
-import { useElementSize } from "@mantine/hooks";
-import {
-  Background,
-  Controls,
-  type Edge,
-  type NodeChange,
-  ReactFlow,
-  type ReactFlowProps,
-  useNodesInitialized,
-  useReactFlow,
-} from "@xyflow/react";
-import { useEffect, useMemo, useState } from "react";
+import { Background, Controls, type Edge, type NodeChange, ReactFlow, type ReactFlowProps } from "@xyflow/react";
+import { useMemo, useState } from "react";
 import { type Design, idOf, type Link, linksOf, nodesOf, outputOf, typeOf } from "../design/design";
 import { type Point, positionsOf } from "../design/layout";
 import { type CardNode, NodeCard, type NodeStatus } from "./NodeCard";
+import { fitting, useFit } from "./useFit";
 
 export type Wire = Edge<{ link: Link }>;
 
@@ -31,7 +22,6 @@ interface Props extends Omit<ReactFlowProps<CardNode, Wire>, "onSelect"> {
 }
 
 const nodeTypes = { card: NodeCard };
-const fitting = { padding: "20px", maxZoom: 1, minZoom: 0.3 } as const;
 
 /**
  * Draws a design; needs a ReactFlowProvider above it. The design is the only model: the state here is what React Flow
@@ -86,18 +76,10 @@ export function Graph({ design, statusOf, carries, selected, onSelect, onMoveNod
     if (!dragging) onMoveNodes?.(moved);
   };
 
-  // Keep everything in sight as the canvas is resized and nodes come, go or are laid out anew.
-  const { ref, width, height } = useElementSize();
-  const { fitView } = useReactFlow();
-  const measured = useNodesInitialized();
-  const pinned = nodesOf(design).some((node) => node.has("position"));
-  const shape = [width, height, pinned ? nodes.length : JSON.stringify([...positions.values()])].join();
-  useEffect(() => {
-    if (measured && shape) void fitView(fitting);
-  }, [measured, shape, fitView]);
+  const fit = useFit(design, positions);
 
   return (
-    <div ref={ref} className="graph">
+    <div ref={fit.ref} className="graph">
       <ReactFlow
         nodes={nodes}
         edges={wires}
@@ -119,10 +101,18 @@ export function Graph({ design, statusOf, carries, selected, onSelect, onMoveNod
         preventScrolling={editable}
         zoomOnScroll={editable}
         minZoom={0.1}
+        onMoveEnd={(gesture) => gesture && fit.pause()}
         {...flow}
       >
         <Background gap={18} />
-        <Controls showInteractive={false} orientation="horizontal" fitViewOptions={fitting} />
+        <Controls
+          showInteractive={false}
+          orientation="horizontal"
+          fitViewOptions={fitting}
+          onZoomIn={fit.pause}
+          onZoomOut={fit.pause}
+          onFitView={fit.resume}
+        />
         {children}
       </ReactFlow>
     </div>

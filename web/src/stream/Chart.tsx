@@ -13,6 +13,8 @@ export interface Measure {
   format: (value: number | null | undefined) => string;
   /** The top of the scale, when it is fixed. */
   most?: number;
+  /** The type of node without which there is nothing to show. */
+  needs?: string;
 }
 
 const height = 118;

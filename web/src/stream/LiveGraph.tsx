@@ -1,13 +1,13 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { designOf } from "../api/api";
 import type { Stream, StreamNode } from "../api/types";
+import { linksOf } from "../design/design";
 import { Graph } from "../graph/Graph";
-import { compact, milliseconds, percent, rate } from "../ui/figures";
+import { compact, counted, milliseconds, percent, rate } from "../ui/figures";
 
 export const hitRate = ({ counts: { hit, miss } }: StreamNode) => (hit + miss > 0 ? hit / (hit + miss) : undefined);
 
 function figureOf(node: StreamNode): string {
-  if (node.type === "table") return `${compact(node.counts.in)} read`;
   const detail = node.latency?.calls
     ? milliseconds(node.latency["mean-ms"])
     : hitRate(node) === undefined
@@ -18,16 +18,25 @@ function figureOf(node: StreamNode): string {
 
 export function LiveGraph({ stream }: { stream: Stream }) {
   const nodes = new Map(stream.nodes.map((node) => [node.id, node]));
+  const design = designOf(stream);
+  // Rows are held by the nodes that use a table.
+  const rowsIn = (table: string) => {
+    const rows = linksOf(design).flatMap((link) =>
+      link.source === table ? (nodes.get(link.target)?.table?.rows ?? []) : [],
+    );
+    return rows.length > 0 ? counted(Math.max(...rows), "row") : undefined;
+  };
   const flows = (id: string) => (nodes.get(id)?.rate ?? 0) > 0;
   return (
     <section className="card" aria-label="Graph" style={{ height: 236, overflow: "hidden" }}>
       <ReactFlowProvider>
         <Graph
-          design={designOf(stream)}
+          design={design}
           carries={({ source, target }) => flows(source) && flows(target)}
           statusOf={(id) => {
             const node = nodes.get(id);
-            return { figure: node && figureOf(node), severity: stream.failure?.node === id ? "error" : undefined };
+            const figure = node?.type === "table" ? rowsIn(id) : node && figureOf(node);
+            return { figure, severity: stream.failure?.node === id ? "error" : undefined };
           }}
         />
       </ReactFlowProvider>

@@ -1,4 +1,4 @@
-import { Alert, Button, FileInput, Group, Text, TextInput } from "@mantine/core";
+import { Alert, Autocomplete, Button, FileInput, Group, Text, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { FileUp } from "lucide-react";
 import { useState } from "react";
@@ -12,8 +12,9 @@ import { Section } from "../ui/Section";
 export function LoadFile({ node, table }: { node: DesignNode; table: DesignNode }) {
   const [file, setFile] = useState<File | null>(null);
   const [column, setColumn] = useState("");
+  const [encoding, setEncoding] = useState("");
   const load = useMutation({
-    mutationFn: (chosen: File) => api.loadFile(table, chosen, column.trim()),
+    mutationFn: (chosen: File) => api.loadFile(table, chosen, column.trim(), encoding.trim()),
     meta: { showsOwnError: true },
   });
   return (
@@ -27,13 +28,25 @@ export function LoadFile({ node, table }: { node: DesignNode; table: DesignNode 
         value={file}
         onChange={setFile}
       />
-      <TextInput
-        aria-label="Key column"
-        placeholder="The column that holds the key"
-        size="xs"
-        value={column}
-        onChange={(event) => setColumn(event.target.value)}
-      />
+      <Group gap={6} wrap="nowrap">
+        <TextInput
+          aria-label="Key column"
+          placeholder="The column that holds the key"
+          size="xs"
+          flex={1}
+          value={column}
+          onChange={(event) => setColumn(event.target.value)}
+        />
+        <Autocomplete
+          aria-label="Encoding"
+          placeholder="utf-8"
+          size="xs"
+          w={120}
+          data={["utf-8", "utf-16", "windows-1252"]}
+          value={encoding}
+          onChange={setEncoding}
+        />
+      </Group>
       {!readsPlainRows(node) && (
         <Alert color="yellow">
           Each line becomes a row with “key” and “data”, but this node reads rows of another shape.

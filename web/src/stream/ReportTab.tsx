@@ -23,10 +23,12 @@ const measures: Measure[] = [
     title: "Hit rate",
     format: percent,
     most: 1,
+    needs: "enrich-table",
     series: [{ label: "of look-ups", color: "#d97706", of: (point) => point["hit-rate"] }],
   },
   {
     title: "Call latency",
+    needs: "enrich-service",
     format: milliseconds,
     series: [{ label: "mean", color: "#8b5cf6", of: (point) => point["latency-ms"] }],
   },
@@ -50,12 +52,13 @@ export function ReportTab({ stream: { name, nodes, deployed } }: { stream: Strea
     refetchInterval: pollInterval,
   });
   if (!deployed) return <Text c="dimmed">There is nothing to report until the stream is deployed.</Text>;
+  const charts = measures.filter(({ needs }) => !needs || nodes.some((node) => node.type === needs));
   return (
     <Stack>
       <Loaded query={history} what="the charts">
         {(points) => (
-          <SimpleGrid cols={4}>
-            {measures.map((measure) => (
+          <SimpleGrid cols={charts.length}>
+            {charts.map((measure) => (
               <Chart key={measure.title} measure={measure} points={points} />
             ))}
           </SimpleGrid>
@@ -67,7 +70,7 @@ export function ReportTab({ stream: { name, nodes, deployed } }: { stream: Strea
           <Section key={node.id} title={`Latest missed keys of ${node.id}`}>
             <Group gap={6}>
               {[...new Set(node["missed-keys"])].map((key) => (
-                <Code key={key} className="prose">
+                <Code key={key} className="prose card" bg="var(--page)" px={8}>
                   {key}
                 </Code>
               ))}

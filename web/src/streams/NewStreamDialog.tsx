@@ -1,4 +1,4 @@
-import { Button, Group, Modal, Radio, Stack, Text, TextInput } from "@mantine/core";
+import { Button, Group, Radio, Stack, Text, TextInput } from "@mantine/core";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { useLocation } from "wouter";
@@ -6,6 +6,7 @@ import { api } from "../api/api";
 import { useServices, useStreams } from "../api/queries";
 import { namePattern, nameRule } from "../design/design";
 import { NodeIcon } from "../graph/NodeIcon";
+import { Dialog } from "../ui/Dialog";
 import { Refused } from "../ui/Problems";
 import { blank, designFrom, templates } from "./templates";
 
@@ -22,7 +23,7 @@ export function NewStreamDialog({ onClose }: { onClose: () => void }) {
   });
   const fault = name !== "" && !namePattern.test(name) ? nameRule : taken && create.isIdle && "A stream has that name";
   return (
-    <Modal opened title="New stream" size={520} onClose={onClose}>
+    <Dialog title="New stream" size={520} onClose={onClose}>
       <Stack
         component="form"
         onSubmit={(event) => {
@@ -66,6 +67,6 @@ export function NewStreamDialog({ onClose }: { onClose: () => void }) {
           Create
         </Button>
       </Stack>
-    </Modal>
+    </Dialog>
   );
 }

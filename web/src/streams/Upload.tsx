@@ -1,4 +1,4 @@
-import { Button, FileButton, Modal } from "@mantine/core";
+import { Button, FileButton } from "@mantine/core";
 import { notifications } from "@mantine/notifications";
 import { useMutation } from "@tanstack/react-query";
 import { Upload as UploadIcon } from "lucide-react";
@@ -7,6 +7,7 @@ import { api, designOf } from "../api/api";
 import { streamChanged } from "../api/queries";
 import { nameOf, namePattern, nameRule } from "../design/design";
 import { Confirm } from "../ui/Confirm";
+import { Dialog } from "../ui/Dialog";
 import { Refused } from "../ui/Problems";
 
 /** Saves a design file as an undeployed stream, asking first if that would replace one. */
@@ -46,9 +47,9 @@ export function Upload() {
         </Confirm>
       )}
       {upload.isError && (
-        <Modal opened title={`Cannot upload ${upload.variables.file.name}`} size="lg" onClose={upload.reset}>
+        <Dialog title={`Cannot upload ${upload.variables.file.name}`} size="lg" onClose={upload.reset}>
           <Refused error={upload.error} withLines />
-        </Modal>
+        </Dialog>
       )}
     </>
   );

@@ -1,5 +1,6 @@
-import { Button, Group, Modal, Text } from "@mantine/core";
+import { Button, Group, Text } from "@mantine/core";
 import type { ReactNode } from "react";
+import { Dialog } from "./Dialog";
 
 interface Props {
   title: string;
@@ -13,7 +14,7 @@ interface Props {
 /** Asks before something that cannot be undone. */
 export function Confirm({ title, action, busy, onConfirm, onCancel, children }: Props) {
   return (
-    <Modal opened title={title} onClose={onCancel}>
+    <Dialog title={title} onClose={onCancel}>
       <Text size="sm">{children}</Text>
       <Group justify="end" gap="xs" mt="lg">
         <Button variant="default" onClick={onCancel} data-autofocus>
@@ -23,6 +24,6 @@ export function Confirm({ title, action, busy, onConfirm, onCancel, children }: 
           {action}
         </Button>
       </Group>
-    </Modal>
+    </Dialog>
   );
 }

@@ -1,7 +1,8 @@
-import { Button, Center, EmptyState, Loader } from "@mantine/core";
+import { Alert, Button, Center, EmptyState, Loader } from "@mantine/core";
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert } from "lucide-react";
 import type { ReactNode } from "react";
+import { ApiError } from "../api/request";
 
 interface Props<Data> {
   query: UseQueryResult<Data>;
@@ -11,7 +12,20 @@ interface Props<Data> {
 
 /** A query's data, or why there is none yet. */
 export function Loaded<Data>({ query, what, children }: Props<Data>) {
-  if (query.data !== undefined) return children(query.data);
+  if (query.data !== undefined) {
+    // The page's own banner tells of a console that does not answer at all.
+    const refused = query.error instanceof ApiError && query.error.status > 0;
+    return (
+      <>
+        {refused && (
+          <Alert color="orange" className="prose">
+            This may be out of date: {query.error?.message}
+          </Alert>
+        )}
+        {children(query.data)}
+      </>
+    );
+  }
   const failure = query.error ?? query.failureReason;
   if (!failure) {
     return (

@@ -50,7 +50,7 @@ export function Problems({ problems, withLines, onOpen, onFix, outdated }: Props
                       {node}
                     </Anchor>
                   )}
-                  <b>{[onOpen && node ? "" : node, ...place].filter((part) => part !== undefined).join(" · ")}</b>
+                  <b>{(node ? [onOpen ? "" : node, ...place] : place).join(" · ")}</b>
                   {(node || place.length > 0) && ": "}
                   {message}
                 </Text>

@@ -1,4 +1,4 @@
-import { Box, Button, Code, Group, Modal, SimpleGrid, Stack } from "@mantine/core";
+import { Box, Button, Code, Group, SimpleGrid, Stack } from "@mantine/core";
 import { useSchemas } from "../../api/queries";
 import { setProperty } from "../../design/edits";
 import { type Field, fieldsOf } from "../../form/fields";
@@ -6,6 +6,7 @@ import { Labelled } from "../../form/Labelled";
 import { PlainControl } from "../../form/PlainControl";
 import { exact } from "../../json/plain";
 import { asObject, type Json, withMember } from "../../json/value";
+import { Dialog } from "../../ui/Dialog";
 import { Loaded } from "../../ui/Loaded";
 import { Problems } from "../../ui/Problems";
 import { useDraft } from "../draft";
@@ -26,7 +27,7 @@ export function PropertiesDialog({ onClose }: { onClose: () => void }) {
     />
   );
   return (
-    <Modal opened title="Stream properties" size={760} onClose={onClose}>
+    <Dialog title="Stream properties" size={760} onClose={onClose}>
       <Stack>
         <Loaded query={useSchemas()} what="the properties">
           {(schemas) => (
@@ -62,6 +63,6 @@ export function PropertiesDialog({ onClose }: { onClose: () => void }) {
           <Button onClick={onClose}>Done</Button>
         </Group>
       </Stack>
-    </Modal>
+    </Dialog>
   );
 }

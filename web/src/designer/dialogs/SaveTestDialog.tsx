@@ -1,7 +1,8 @@
-import { Button, Code, Modal, Stack, Text, TextInput } from "@mantine/core";
+import { Button, Code, Stack, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
 import type { Preview } from "../../api/types";
 import { testOf, testsOf, withTests } from "../../design/tests";
+import { Dialog } from "../../ui/Dialog";
 import { counted } from "../../ui/figures";
 import { useDraft } from "../draft";
 
@@ -11,7 +12,7 @@ export function SaveTestDialog({ preview, onClose }: { preview: Preview; onClose
   const name = typed.trim();
   const taken = testsOf(design).some((test) => test.get("name") === name);
   return (
-    <Modal opened title="Save this preview as a test" onClose={onClose}>
+    <Dialog title="Save this preview as a test" onClose={onClose}>
       <Stack
         component="form"
         onSubmit={(event) => {
@@ -36,6 +37,6 @@ export function SaveTestDialog({ preview, onClose }: { preview: Preview; onClose
           Add test
         </Button>
       </Stack>
-    </Modal>
+    </Dialog>
   );
 }

@@ -1,10 +1,11 @@
-import { Badge, Code, EmptyState, Group, Modal, Stack, Text } from "@mantine/core";
+import { Badge, Code, EmptyState, Group, Stack, Text } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { FlaskConical, Trash2 } from "lucide-react";
 import { api } from "../../api/api";
 import { testsOf, withTests } from "../../design/tests";
 import { stringify } from "../../json/text";
 import { asText } from "../../json/value";
+import { Dialog } from "../../ui/Dialog";
 import { IconButton } from "../../ui/IconButton";
 import { Refused } from "../../ui/Problems";
 import { useDraft } from "../draft";
@@ -19,7 +20,7 @@ export function TestsDialog({ onClose }: { onClose: () => void }) {
     gcTime: 0,
   });
   return (
-    <Modal opened title="Tests" size={640} onClose={onClose}>
+    <Dialog title="Tests" size={640} onClose={onClose}>
       <Stack gap="xs">
         {tests.length === 0 && (
           <EmptyState
@@ -56,6 +57,6 @@ export function TestsDialog({ onClose }: { onClose: () => void }) {
           );
         })}
       </Stack>
-    </Modal>
+    </Dialog>
   );
 }

@@ -1,12 +1,13 @@
 import { yaml as yamlLanguage } from "@codemirror/lang-yaml";
 import { lineNumbers } from "@codemirror/view";
-import { Button, CopyButton, Group, Modal, Stack } from "@mantine/core";
+import { Button, CopyButton, Group, Stack } from "@mantine/core";
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, designOf } from "../../api/api";
 import { ApiError } from "../../api/request";
 import { nameOf } from "../../design/design";
 import { CodeEditor, type Mark } from "../../editors/CodeEditor";
+import { Dialog } from "../../ui/Dialog";
 import { Loaded } from "../../ui/Loaded";
 import { Refused } from "../../ui/Problems";
 import { useDraft } from "../draft";
@@ -40,7 +41,7 @@ export function YamlDialog({ onClose }: { onClose: () => void }) {
   const untouched = typed === undefined;
 
   return (
-    <Modal opened title="YAML" size={860} onClose={onClose} closeOnClickOutside={untouched} closeOnEscape={untouched}>
+    <Dialog title="YAML" size={860} onClose={onClose} closeOnClickOutside={untouched} closeOnEscape={untouched}>
       <Loaded query={written} what="the YAML">
         {({ yaml }) => (
           <Stack gap="sm">
@@ -71,6 +72,6 @@ export function YamlDialog({ onClose }: { onClose: () => void }) {
           </Stack>
         )}
       </Loaded>
-    </Modal>
+    </Dialog>
   );
 }

@@ -4,14 +4,17 @@ import { branchesOf, type DesignNode, idOf } from "../../design/design";
 import { redirectBranch, setField } from "../../design/edits";
 import type { Scope } from "../../editors/fieldNames";
 import { ExpressionControl } from "../../form/ExpressionControl";
+import { FieldProblems } from "../../form/Labelled";
 import { NameInput } from "../../form/NameInput";
 import { asArray, asObject, asText, type JsonArray, objectOf, withMember } from "../../json/value";
 import { IconButton } from "../../ui/IconButton";
 import { useDraft } from "../draft";
+import { useFindings } from "../findings";
 
 export function BranchesControl({ node, scope }: { node: DesignNode; scope: Scope }) {
   const { edit } = useDraft();
   const id = idOf(node);
+  const problems = useFindings().problems.filter((problem) => problem.node === id);
   const branches = asArray(node.get("branches")).map(asObject);
   const names = branchesOf(node);
   const set = (changed: JsonArray, subject?: string) =>
@@ -58,6 +61,7 @@ export function BranchesControl({ node, scope }: { node: DesignNode; scope: Scop
               placeholder="value.score > 0.8"
               onChange={(when) => set(branches.with(i, withMember(branch, "when", when)), `${id}/branches/${i}`)}
             />
+            <FieldProblems problems={problems.filter(({ field }) => field?.split("/")[1] === String(i))} />
           </Stack>
         );
       })}

@@ -17,7 +17,7 @@ export function Drawer() {
   const type = typeOf(node);
   const kind = kinds.find((each) => each.type === type);
   return (
-    <aside className="drawer" aria-label="Node settings">
+    <aside className="drawer nokey" aria-label="Node settings">
       <Group component="header" gap="xs" wrap="nowrap" py={8}>
         <NodeIcon type={type} size={28} />
         <Text component="h2" fw={650} flex={1} truncate>

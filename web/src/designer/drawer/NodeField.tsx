@@ -31,6 +31,8 @@ export function NodeField({ node, field, fields, problems }: Props) {
   const onChange = (value: Json | undefined) =>
     edit((design) => changeNode(design, id, (old) => withField(old, fields, field.name, value)), `${id}/${field.name}`);
 
+  // A problem of one branch stands by that branch.
+  const own = problems.filter((problem) => field.editor !== "branches" || problem.field === field.name);
   const fallback = node.get("fallback-answer");
   const isFallback = field.name === "fallback-answer";
   const tryFallback = isFallback && fallback !== undefined && (
@@ -44,7 +46,7 @@ export function NodeField({ node, field, fields, problems }: Props) {
     </Button>
   );
   return (
-    <Labelled {...field} required={field.required || isFallback} problems={problems} aside={tryFallback}>
+    <Labelled {...field} required={field.required || isFallback} problems={own} aside={tryFallback}>
       <Control
         node={node}
         field={field}

@@ -10,6 +10,8 @@ import { Wiring } from "./Wiring";
 
 /** The longer forms are cut into sections. A field that is named in none stands in the first, untitled one. */
 const sections = new Map<string, Record<string, string[]>>([
+  ["source", { Reading: ["key-serde", "value-serde", "start", "split-arrays"] }],
+  ["table", { Reading: ["key-serde", "value-serde"] }],
   [
     "enrich-service",
     {

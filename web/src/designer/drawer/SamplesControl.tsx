@@ -24,14 +24,17 @@ function sampleOf(record: TopicRecord) {
 export function SamplesControl({ node, field, value, onChange }: NodeControlProps) {
   const { edit } = useDraft();
   const topic = asText(node.get("topic"));
-  const replace = (samples: typeof value) => edit((design) => setField(design, idOf(node), field.name, samples));
+  const id = idOf(node);
   const take = useMutation({
     mutationFn: async () => {
       // A table needs many rows for a few events to find theirs.
       const records = await api.newest(node, typeOf(node) === "table" ? 200 : 10);
       const readable = records.filter((record) => !record.error);
       if (readable.length === 0) throw new Error(records[0]?.error ?? `${topic} holds no records yet.`);
-      replace(readable.map(sampleOf));
+      // Without a format in the node the console told one from the bytes, and the stream needs the same.
+      const found = readable.findLast((record) => record.value !== null)?.serde;
+      const serde = node.get("value-serde") ?? (found === "json" || !found ? undefined : found);
+      edit((design) => setField(setField(design, id, "value-serde", serde), id, field.name, readable.map(sampleOf)));
     },
     meta: { showsOwnError: true },
   });
@@ -50,7 +53,9 @@ export function SamplesControl({ node, field, value, onChange }: NodeControlProp
         <Button
           variant="default"
           leftSection={<Plus size={13} />}
-          onClick={() => replace([objectOf({ value: new Map() }), ...asArray(value)])}
+          onClick={() =>
+            edit((design) => setField(design, id, field.name, [objectOf({ value: new Map() }), ...asArray(value)]))
+          }
         >
           Type a sample
         </Button>

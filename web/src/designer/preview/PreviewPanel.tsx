@@ -22,7 +22,7 @@ export function PreviewPanel() {
   const testable = !previewing && preview?.problems.length === 0 && !preview.failure && preview.lines.length > 0;
 
   return (
-    <section className="preview" aria-label="Preview">
+    <section className="preview nokey" aria-label="Preview">
       <Group component="header" gap="xs" wrap="nowrap">
         <Text component="h2" size="sm" fw={650} truncate>
           Preview of {node ? idOf(node) : "the output"}
