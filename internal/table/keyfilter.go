@@ -4,8 +4,8 @@ import "hash/maphash"
 
 // keyFilter is a Bloom filter of the keys on disk, with a key's bits all in one word. Each row must
 // be compared with the stored one before it is written, and for a new key, as nearly all are in a
-// cold load, the filter spares that read: two thirds of the load's time. With too many keys it only
-// gets less useful.
+// cold load, the filter spares that read, which would be most of the load's time. With too
+// many keys it only gets less useful.
 type keyFilter struct {
 	seed  maphash.Seed
 	words []uint64

@@ -17,7 +17,7 @@ type savedChunk struct {
 }
 
 // piece is the part of a chunk that one key of the database holds. Pebble keeps several copies of
-// a value as it writes and compacts it, so whole chunks cost 100 MB more memory.
+// a value as it writes and compacts it, which for whole chunks would dwarf a small table.
 type piece struct {
 	serial uint64
 	offset int

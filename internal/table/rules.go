@@ -117,22 +117,22 @@ func (k kafkaKeyReader) appendKey(dst []byte, rec *record.Record) ([]byte, bool)
 	if k.isRowKey {
 		return AppendKey(dst, k.paths, rec)
 	}
-	text := dst
+	start := len(dst)
 	switch {
 	case record.KindOf(rec.Key.Decoded) != record.Null:
-		text = record.AppendText(dst, rec.Key.Decoded)
+		dst = record.AppendText(dst, rec.Key.Decoded)
 	case rec.Key.Decoded == nil && rec.Key.Raw != nil:
-		text = append(dst, rec.Key.Raw...)
+		dst = append(dst, rec.Key.Raw...)
 	default:
 		return dst, false
 	}
-	if key, ok := k.fromMembers(text[len(dst):]); ok {
-		return append(dst, key...), true
+	if key, ok := k.fromMembers(dst[start:]); ok {
+		return append(dst[:start], key...), true
 	}
 	if len(k.paths) > 1 {
-		return append(dst, ParseKey(string(text[len(dst):]), len(k.paths))...), true
+		return append(dst[:start], ParseKey(string(dst[start:]), len(k.paths))...), true
 	}
-	return text, true
+	return dst, true
 }
 
 // fromMembers reads the key's parts from a Kafka key that is a JSON object.
