@@ -333,7 +333,7 @@ func (c *Console) checkInternalTopics(ctx context.Context, p *plan.Plan) error {
 	ctx, cancel := context.WithTimeout(ctx, 2*kafkaTimeout)
 	defer cancel()
 	err := c.patiently(ctx, func() error { return engine.CheckInternalTopics(ctx, c.cluster, p) })
-	if errors.Is(err, engine.ErrUnprocessed) {
+	if errors.Is(err, engine.ErrUnprocessed) || errors.Is(err, engine.ErrSharedTopic) {
 		return refuse(WrongState, "%v", err)
 	}
 	return c.unavailable(err)

@@ -34,6 +34,7 @@ func (w *writer) commit() {
 	}
 
 	closed.acknowledge()
+	w.refuseReplacedTopics(closed)
 	select {
 	case <-closed.acked:
 	case <-s.alive.Done():
@@ -65,25 +66,59 @@ func (w *writer) persist(request func() error) error {
 	}
 }
 
+// storeOffsets sends its own request. The client's would wait for a rebalance to end, which takes as
+// long as the slowest member does, and a stop cannot wait so long.
 func (w *writer) storeOffsets(b *batch) error {
 	s := w.session
-	return w.persist(func() error {
-		_, _, failure := s.generation()
-		if failure != nil {
-			return failure
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.InstanceID = s.plan.Group, &s.home.identity
+	for name, offsets := range b.offsets {
+		topic := kmsg.NewOffsetCommitRequestTopic()
+		topic.Topic, topic.TopicID = name, s.topics[name].ID
+		for id, at := range offsets {
+			p := kmsg.NewOffsetCommitRequestTopicPartition()
+			p.Partition, p.Offset, p.LeaderEpoch = id, at.Offset, at.Epoch
+			topic.Partitions = append(topic.Partitions, p)
 		}
-		s.consumer.CommitOffsetsSync(s.alive, b.offsets, func(_ *kgo.Client, _ *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse, err error) {
-			if failure = err; err != nil {
-				return
+		request.Topics = append(request.Topics, topic)
+	}
+	return w.persist(func() (err error) {
+		if request.MemberID, request.Generation, err = s.generation(); err != nil {
+			return err
+		}
+		response, err := request.RequestWith(s.alive, s.consumer)
+		if err != nil {
+			return err
+		}
+		for _, topic := range response.Topics {
+			for _, p := range topic.Partitions {
+				err = firstError(err, p.ErrorCode)
 			}
-			for _, topic := range response.Topics {
-				for _, p := range topic.Partitions {
-					failure = firstError(failure, p.ErrorCode)
-				}
-			}
-		})
-		return failure
+		}
+		return err
 	})
+}
+
+// refuseReplacedTopics aborts the session if the batch's offsets are those of a deleted topic. Most
+// commits go by name, and would make the group skip that many records of its successor. A cluster
+// that does not answer is left to the commit itself.
+func (w *writer) refuseReplacedTopics(b *batch) {
+	s := w.session
+	ctx, cancel := context.WithTimeout(s.alive, time.Second)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	for name := range b.offsets {
+		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
+	}
+	response, err := request.RequestWith(ctx, s.consumer)
+	if err != nil {
+		return
+	}
+	for _, now := range response.Topics {
+		if now.ErrorCode == 0 && now.Topic != nil && now.TopicID != s.topics[*now.Topic].ID {
+			s.abort(topicDeleted(*now.Topic))
+		}
+	}
 }
 
 func firstError(earlier error, code int16) error {

@@ -35,8 +35,36 @@ func internalTopicsOf(ctx context.Context, cluster *kafka.Cluster, group string)
 	return cluster.Describe(ctx, names...)
 }
 
+// ErrSharedTopic is the refusal to use an internal topic that another stream has entered in its group.
+var ErrSharedTopic = errors.New("the two names spell alike; rename the node or the stream")
+
+// refuseSharedTopics asks the group of each other stream that could spell one of the plan's internal
+// topics. Two streams on one topic would process, and trim, each other's records.
+func refuseSharedTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Plan) error {
+	for _, stage := range p.Stages {
+		if !stage.Internal {
+			continue
+		}
+		words := strings.Split(strings.TrimPrefix(stage.Topic, plan.GroupOf("")), "-")
+		for n := 1; n < len(words)-1; n++ {
+			other := strings.Join(words[:n], "-")
+			if other == p.Name {
+				continue
+			}
+			committed, err := committedOffsets(ctx, cluster, plan.GroupOf(other))
+			if err != nil && !errors.Is(err, kerr.GroupAuthorizationFailed) {
+				return err
+			}
+			if committed.topics()[stage.Topic] {
+				return fmt.Errorf("node '%s' needs the internal topic '%s', which belongs to stream '%s': %w", stage.Node, stage.Topic, other, ErrSharedTopic)
+			}
+		}
+	}
+	return nil
+}
+
 // CheckInternalTopics refuses, with ErrUnprocessed, a plan that would remove, re-key or resize an
-// internal topic that holds unprocessed records.
+// internal topic that holds unprocessed records; and with ErrSharedTopic, one that needs another stream's.
 func CheckInternalTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Plan) error {
 	_, err := outdatedTopics(ctx, cluster, p)
 	return err
@@ -44,10 +72,25 @@ func CheckInternalTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Pl
 
 // outdatedTopics returns the internal topics that the plan removes or resizes.
 func outdatedTopics(ctx context.Context, cluster *kafka.Cluster, p *plan.Plan) ([]string, error) {
+	if err := refuseSharedTopics(ctx, cluster, p); err != nil {
+		return nil, err
+	}
 	topics, err := internalTopicsOf(ctx, cluster, p.Group)
 	if err != nil {
 		return nil, err
 	}
+	// The group may have no offsets for them any more: Kafka forgets those of an idle group.
+	var planned []string
+	for _, stage := range p.Stages {
+		if stage.Internal {
+			planned = append(planned, stage.Topic)
+		}
+	}
+	existing, err := cluster.Describe(ctx, planned...)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(topics, existing)
 	var outdated []string
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		keying, pending, err := pendingKeying(ctx, cluster, p.Group, name)
@@ -122,16 +165,20 @@ func (s *Stream) retireInternalTopics(ctx context.Context) error {
 	if members > 0 {
 		return othersRunning(s.plan.Group)
 	}
-	// Kafka forgets a deleted topic's offsets only in time, and its successor must not start from them.
-	partitions, err := listOffsets(ctx, cluster.Admin().ListStartOffsets, outdated...)
+	// A topic that outlives its offsets, because this is cut short, must have nothing to read again.
+	ends, err := listOffsets(ctx, cluster.Admin().ListEndOffsets, outdated...)
 	if err != nil {
 		return err
 	}
-	var stale kadm.TopicsSet
-	for p := range partitions {
-		stale.Add(p.topic, p.id)
+	var all kadm.Offsets
+	for p, end := range ends {
+		all.AddOffset(p.topic, p.id, end, -1)
 	}
-	if _, err := cluster.Admin().DeleteOffsets(ctx, s.plan.Group, stale); err != nil {
+	if err := deleteRecords(ctx, cluster, all); err != nil {
+		return err
+	}
+	// Kafka forgets a deleted topic's offsets only in time, and its successor must not start from them.
+	if _, err := cluster.Admin().DeleteOffsets(ctx, s.plan.Group, all.TopicsSet()); err != nil && !errors.Is(err, kerr.GroupIDNotFound) {
 		return cluster.ExplainGroup(err, s.plan.Group)
 	}
 	s.log.Info("deleting the internal topics that the design has removed or resized", "topics", outdated)
@@ -177,13 +224,17 @@ func (s *session) trimInternalTopics(ctx context.Context) {
 	if err != nil || len(trim) == 0 {
 		return
 	}
-	responses, err := s.options.Cluster.Admin().DeleteRecords(ctx, trim)
+	if err := deleteRecords(ctx, s.options.Cluster, trim); err != nil && ctx.Err() == nil && !kafka.IsOutage(err) {
+		s.warn(fmt.Sprintf("the internal topics grow, since processed records cannot be deleted: %v", err))
+	}
+}
+
+func deleteRecords(ctx context.Context, cluster *kafka.Cluster, before kadm.Offsets) error {
+	responses, err := cluster.Admin().DeleteRecords(ctx, before)
 	if err == nil {
 		err = responses.Error()
 	}
-	if err != nil && ctx.Err() == nil && !kafka.IsOutage(err) {
-		s.warn(fmt.Sprintf("the internal topics grow, since processed records cannot be deleted: %v", s.options.Cluster.Explain(err)))
-	}
+	return cluster.Explain(err)
 }
 
 func countMembers(ctx context.Context, cluster *kafka.Cluster, group string) (int, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -155,14 +156,27 @@ func unprocessed(ctx context.Context, cluster *kafka.Cluster, from, ends offsets
 	return left, nil
 }
 
-func (s *Stream) sourceEnds(ctx context.Context) (offsets, error) {
-	var sources []string
+// fixEnds notes where each source ends, once. A source that is replaced may never reach that end.
+func (s *session) fixEnds() error {
+	sources := map[string][16]byte{}
 	for _, stage := range s.plan.Stages {
 		if !stage.Internal {
-			sources = append(sources, stage.Topic)
+			sources[stage.Topic] = s.topics[stage.Topic].ID
 		}
 	}
-	return listOffsets(ctx, s.options.Cluster.Admin().ListEndOffsets, sources...)
+	for name, id := range s.endsOf {
+		if sources[name] != id {
+			return fmt.Errorf("topic '%s' was deleted before its end was reached", name)
+		}
+	}
+	if s.endsOf != nil {
+		return nil
+	}
+	ends, err := listOffsets(s.ctx, s.options.Cluster.Admin().ListEndOffsets, slices.Collect(maps.Keys(sources))...)
+	if err == nil {
+		s.ends, s.endsOf = ends, sources
+	}
+	return err
 }
 
 // stopAtEnd stops the stream when the group has committed the end of each stage, upstream first.

@@ -97,6 +97,8 @@ var startOver = []error{
 	kerr.UnknownTopicID, kerr.UnknownTopicOrPartition,
 	kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
 	kerr.OutOfOrderSequenceNumber, kerr.InvalidTxnState, kerr.TransactionAbortable, kerr.OperationNotAttempted,
+	// The last transaction cannot end while a broker that holds part of it is down.
+	kerr.ConcurrentTransactions, kerr.TransactionCoordinatorFenced,
 }
 
 // classify marks an error of Kafka's as one to start over from, where it is not the stream's failure.

@@ -27,6 +27,7 @@ const patience = time.Minute
 // rig is an embedded broker, and a service named "svc".
 type rig struct {
 	t       *testing.T
+	broker  *kfake.Cluster
 	cluster *kafka.Cluster
 	client  *kgo.Client
 	pool    *service.Pool
@@ -37,6 +38,7 @@ func newRig(t *testing.T, status func(ctx context.Context, n int) int) *rig {
 	t.Parallel()
 	r := &rig{t: t}
 	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second)))
+	r.broker = broker
 	t.Cleanup(broker.Close)
 	r.cluster = must(kafka.NewCluster(kafka.Settings{Brokers: broker.ListenAddrs()}))
 	t.Cleanup(r.cluster.Close)

@@ -81,8 +81,12 @@ func (s *session) open() error {
 	if err := s.commitFirstOffsets(s.ctx); err != nil {
 		return err
 	}
-	if s.options.UntilEnd && s.ends == nil {
-		if s.ends, err = s.sourceEnds(s.ctx); err != nil {
+	// Two streams that start together both find their topic free.
+	if err := refuseSharedTopics(s.ctx, s.options.Cluster, s.plan); err != nil {
+		return err
+	}
+	if s.options.UntilEnd {
+		if err := s.fixEnds(); err != nil {
 			return err
 		}
 	}
@@ -100,7 +104,8 @@ func (s *session) run() error {
 	s.spawn(func() { s.poll(working) })
 	s.spawn(func() { s.watchTopics(working) })
 	s.spawn(func() {
-		for sleep(working, s.plan.Properties.CommitInterval) {
+		// Commits go on during a stop, whose calls may take longer than a transaction may stay open.
+		for sleep(s.alive, s.plan.Properties.CommitInterval) {
 			s.writer.commit()
 		}
 	})

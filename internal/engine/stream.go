@@ -43,11 +43,14 @@ type Stream struct {
 	tally   *tally
 	callers []*service.Caller
 	home    *home
-	// ends are the offsets at which UntilEnd stops reading each source.
-	ends offsets
+	// ends are the offsets at which UntilEnd stops reading each source, and endsOf those topics' ids.
+	ends   offsets
+	endsOf map[string][16]byte
 	// tablesOutdated says that a table's topic was replaced, and replacedTopics holds those nodes' ids.
 	tablesOutdated atomic.Bool
 	replacedTopics sync.Map
+	// tableShares holds the size that each partitioned table's internal topic had when the table opened.
+	tableShares map[string]int32
 
 	// ctx ends when the stream is to stop cleanly; its cause is errStopped, or the failure.
 	ctx  context.Context
@@ -79,6 +82,7 @@ func Start(p *plan.Plan, options Options) *Stream {
 		options.Log = slog.New(slog.DiscardHandler)
 	}
 	s := &Stream{plan: p, options: options, log: options.Log.With("stream", p.Name), tally: newTally(p), done: make(chan struct{})}
+	s.tableShares = map[string]int32{}
 	s.ctx, s.end = context.WithCancelCause(context.Background())
 	if err := s.openCallers(); err != nil {
 		s.end(err)
@@ -180,6 +184,10 @@ func (s *Stream) runSession() error {
 		defer s.mu.Unlock()
 		s.session = nil
 	}()
+	// A table that failed while the session opened found none to abort.
+	if s.tablesOutdated.Load() {
+		return retryError{error: follower.ErrTopicReplaced}
+	}
 	return session.run()
 }
 

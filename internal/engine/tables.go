@@ -30,6 +30,14 @@ func (s *Stream) Row(node, key string) (record.JSON, bool, error) {
 
 // openTables starts the followers that are not running yet. They outlive sessions.
 func (s *Stream) openTables(topics map[string]kafka.Topic) error {
+	// Rows must be shared out as the events are, and an internal topic made anew may have another size.
+	for name, partitions := range s.tableShares {
+		if topics[name].Partitions != partitions {
+			if err := s.closeTables(); err != nil {
+				return err
+			}
+		}
+	}
 	for _, use := range s.plan.Tables[len(s.tables):] {
 		options := follower.Options{
 			Cluster: s.options.Cluster, Topic: use.Topic, Rules: use.Rules,
@@ -50,6 +58,7 @@ func (s *Stream) openTables(topics map[string]kafka.Topic) error {
 		_, options.Replaced = s.replacedTopics.LoadAndDelete(use.Node)
 		if use.Stage != nil {
 			options.Partitions = topics[use.Stage.Topic].Partitions
+			s.tableShares[use.Stage.Topic] = options.Partitions
 		}
 		rows, err := follower.Start(options)
 		if err != nil {

@@ -114,12 +114,16 @@ func (s *session) watchTopics(ctx context.Context) {
 	}
 }
 
+func topicDeleted(name string) error {
+	return retryError{error: fmt.Errorf("topic '%s' was deleted", name)}
+}
+
 func (s *session) compareTopics(now map[string]kafka.Topic) {
 	for _, stage := range s.plan.Stages {
 		before, after := s.topics[stage.Topic], now[stage.Topic]
 		switch {
 		case after.Name == "" || after.ID != before.ID:
-			s.abort(retryError{error: fmt.Errorf("topic '%s' was deleted", stage.Topic)})
+			s.abort(topicDeleted(stage.Topic))
 		case after.Partitions > before.Partitions:
 			s.consumer.ForceMetadataRefresh()
 		}

@@ -50,6 +50,8 @@ type job struct {
 	weight  int64
 	units   []plan.Unit
 	started int
+	// running holds the units in hand to that weight; nil when the job has no more than that.
+	running chan struct{}
 	// asking is the caller that a unit is in, and missing counts the units that wait for a row.
 	asking  atomic.Pointer[service.Caller]
 	missing atomic.Int32
@@ -122,6 +124,13 @@ func (w *window) awaitLead() bool {
 func (w *window) next(leader *worker) (*job, int) {
 	for w.lane.taking.Err() == nil {
 		if j := w.current; j != nil && j.started < len(j.units) {
+			if j.running != nil {
+				select {
+				case j.running <- struct{}{}:
+				case <-w.lane.taking.Done():
+					return nil, 0
+				}
+			}
 			j.started++
 			return j, j.started - 1
 		}
@@ -152,6 +161,9 @@ func (w *window) admit(leader *worker, in *kgo.Record) *job {
 	}
 	j.outputs, j.unfinished = make([][]plan.Output, len(j.units)), len(j.units)
 	j.weight = int64(min(max(1, len(j.units)), l.session.plan.Properties.MaxPollRecords))
+	if int64(len(j.units)) > j.weight {
+		j.running = make(chan struct{}, j.weight)
+	}
 	if j.thread.unfinished.Acquire(l.taking, j.weight) != nil {
 		return nil
 	}
@@ -180,6 +192,9 @@ func (w *window) finish(j *job, unit int, outputs []plan.Output, err error) {
 	}
 	w.mu.Unlock()
 	w.release(j)
+	if j.running != nil {
+		<-j.running
+	}
 }
 
 // release writes the finished jobs at the head, after a change to one job. One worker at a time

@@ -41,7 +41,9 @@ func IsOutage(err error) bool {
 	}
 	_, network := errors.AsType[net.Error](err) // also context.DeadlineExceeded
 	return network || hungUp(err) || kgo.IsRetryableBrokerErr(err) ||
-		errors.Is(err, kgo.ErrRecordTimeout) || errors.Is(err, kgo.ErrRecordRetries)
+		errors.Is(err, kgo.ErrRecordTimeout) || errors.Is(err, kgo.ErrRecordRetries) ||
+		// franz-go does not export its error for a broker that has left the metadata.
+		strings.HasSuffix(err.Error(), "unknown broker")
 }
 
 // Explain rewrites an error from a client of this cluster as one line that

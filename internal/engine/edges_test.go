@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// hang is a service that holds the call for one number until release is closed.
+type hang struct {
+	n       int
+	reached atomic.Bool
+	release chan struct{}
+}
+
+func hangAt(n int) *hang { return &hang{n: n, release: make(chan struct{})} }
+
+func (h *hang) status(ctx context.Context, n int) int {
+	if n == h.n {
+		h.reached.Store(true)
+		select {
+		case <-h.release:
+		case <-ctx.Done():
+		}
+	}
+	return 200
+}
+
+func (r *rig) recreate(topic string) {
+	r.t.Helper()
+	if err := deleteTopics(r.t.Context(), r.cluster, []string{topic}); err != nil {
+		r.t.Fatal(err)
+	}
+	r.client.PurgeTopicsFromClient(topic)
+	r.topic(topic, 1)
+}
+
+func TestAStopCommitsWhileARebalanceWaitsForAnotherMember(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.topic("other", 1)
+	s := r.start("properties: {commit.interval.ms: 600000}\n" + through(ask))
+	r.awaitState(s, Running)
+	var joined atomic.Bool
+	release := make(chan struct{})
+	slow := must(r.cluster.Client(kgo.ConsumerGroup("garnish-s"), kgo.ConsumeTopics("other"),
+		kgo.OnPartitionsAssigned(func(context.Context, *kgo.Client, map[string][]int32) { joined.Store(true); <-release })))
+	defer slow.Close()
+	defer close(release)
+	r.eventually("the slow member", joined.Load)
+	r.numbers(0, 5, 1)
+	r.await("out", 5)
+
+	var rejoining atomic.Bool
+	r.broker.ControlKey(kmsg.JoinGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		rejoining.Store(true)
+		return nil, nil, false
+	})
+	r.eventually("a rebalance", func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.session.consumer.ForceRebalance()
+		return rejoining.Load()
+	})
+	if err := s.Stop(); err != nil || r.committed(0) != 5 {
+		t.Errorf("committed %d, %v", r.committed(0), err)
+	}
+}
+
+func TestCommitsGoOnWhileAStopWaitsForACall(t *testing.T) {
+	first, second := hangAt(0), hangAt(1)
+	r := newRig(t, func(ctx context.Context, n int) int { first.status(ctx, n); return second.status(ctx, n) })
+	r.topic("in", 1)
+	r.numbers(0, 2, 1)
+	s := r.start("properties: {processing.guarantee: exactly_once_v2}\n" + through(ask))
+	r.eventually("the calls", second.reached.Load)
+	s.end(errStopped)
+	r.eventually("the stop to begin", func() bool {
+		s.mu.Lock()
+		session := s.session
+		s.mu.Unlock()
+		return session.lane(partition{"in", 0}).taking.Err() != nil
+	})
+	close(first.release)
+	r.await("out", 1)
+	close(second.release)
+	if err := s.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	r.wantOnceInOrder(2)
+}
+
+func TestADeletedTopicsOffsetIsNotCommittedForItsSuccessor(t *testing.T) {
+	for _, guarantee := range guarantees {
+		t.Run(guarantee, func(t *testing.T) {
+			call := hangAt(100)
+			r := newRig(t, call.status)
+			r.topic("in", 1)
+			r.numbers(100, 101, 1)
+			s := r.start("properties: {processing.guarantee: " + guarantee + "}\n" + through(ask))
+			r.eventually("the call", call.reached.Load)
+			s.end(errStopped)
+			r.recreate("in")
+			close(call.release)
+			if err := s.Stop(); err != nil || r.committed(0) != 0 {
+				t.Errorf("committed %d, %v", r.committed(0), err)
+			}
+		})
+	}
+}
+
+func TestUntilEndFailsWhenItsSourceIsReplaced(t *testing.T) {
+	call := hangAt(0)
+	r := newRig(t, call.status)
+	r.topic("in", 1)
+	r.numbers(0, 5, 1)
+	s := r.start(through(ask), untilEnd)
+	r.eventually("the call", call.reached.Load)
+	r.recreate("in")
+	close(call.release)
+	if failure := r.awaitState(s, Failed).Failure; !strings.HasPrefix(failure, "topic 'in' ") {
+		t.Error(failure)
+	}
+}
+
+func TestMaxPollRecordsBoundsTheElementsOfOneArray(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.topic("rows", 1)
+	r.produce(&kgo.Record{Topic: "in", Value: []byte("[" + strings.Repeat(`{"n":0},`, 999) + `{"n":0}]`)})
+	s := r.start("properties: {max.poll.records: 3}\n" + strings.Replace(through(join+", miss-wait: 120s"), "topic: in", "topic: in, split-arrays: true", 1) + rows)
+	r.awaitState(s, Running)
+	s.mu.Lock()
+	session := s.session
+	s.mu.Unlock()
+	window := session.lane(partition{"in", 0}).window
+	r.eventually("three waits", func() bool { return window.head() != nil && window.head().missing.Load() >= 3 })
+	r.read("out")
+	if waiting := window.head().missing.Load(); waiting != 3 {
+		t.Errorf("%d elements wait", waiting)
+	}
+	r.produce(row(0))
+	r.await("out", 1000)
+}
+
+func TestAnotherStreamsInternalTopicIsRefused(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	const theirs = "garnish-s-a-step-repartition" // of stream 's-a' and node 'step'
+	r.topic(theirs, 1)
+	if err := commitOutside(t.Context(), r.cluster, "garnish-s-a", offsets{{theirs, 0}: 0}); err != nil {
+		t.Fatal(err)
+	}
+	body := strings.ReplaceAll(through("type: repartition"), "step", "a-step")
+	if err := CheckInternalTopics(t.Context(), r.cluster, r.compile(body)); !errors.Is(err, ErrSharedTopic) {
+		t.Errorf("the check gave %v", err)
+	}
+	if failure := r.awaitState(r.start(body), Failed).Failure; !strings.Contains(failure, "belongs to stream 's-a'") {
+		t.Error(failure)
+	}
+	if err := EraseTopics(t.Context(), r.cluster, "s"); err != nil || len(must(r.cluster.Describe(t.Context(), theirs))) != 1 {
+		t.Errorf("erasing the refused stream took the other's topic, or failed: %v", err)
+	}
+}
+
+func TestAResizeThatIsCutShortRepeatsNothing(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.numbers(0, 10, 1)
+	r.finish(through("type: repartition, partitions: 3"))
+	r.broker.ControlKey(kmsg.DeleteTopics.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response, _ := request.ResponseKind().(*kmsg.DeleteTopicsResponse)
+		response.Topics = []kmsg.DeleteTopicsResponseTopic{{Topic: new("garnish-s-step-repartition"), ErrorCode: kerr.TopicDeletionDisabled.Code}}
+		return response, nil, true
+	})
+	resized := through("type: repartition, partitions: 2")
+	r.awaitState(r.start(resized), Failed)
+	r.finish(resized)
+	const topic = "garnish-s-step-repartition"
+	if got, size := len(r.read("out")), must(r.cluster.Describe(t.Context(), topic))[topic].Partitions; got != 10 || size != 2 {
+		t.Errorf("got %d records through %d partitions", got, size)
+	}
+}
+
+func TestAPartitionedTableFollowsItsInternalTopicsSize(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.topic("rows", 1)
+	for n := range 12 {
+		r.produce(row(n))
+	}
+	s := r.start(through(join+", data-type: partitioned") + rows)
+	r.awaitState(s, Running)
+	must(r.cluster.Admin().UpdatePartitions(t.Context(), 3, "garnish-s-step-repartition"))
+	s.mu.Lock()
+	s.session.abort(errEvicted)
+	s.mu.Unlock()
+	r.numbers(0, 12, 1)
+	r.await("out", 12)
+	if counts := s.Status().Nodes[1].Counts; counts.Hit != 12 {
+		t.Errorf("counts %+v", counts)
+	}
+}
+
+func TestPassingFaultsOfKafkaAreNotFailures(t *testing.T) {
+	r := newRig(t, nil)
+	_, departed := r.client.Broker(99).Request(t.Context(), kmsg.NewPtrApiVersionsRequest())
+	for _, err := range []error{kerr.ConcurrentTransactions, departed} {
+		if _, retried := errors.AsType[retryError](new(session).classify(err)); !retried {
+			t.Errorf("%v would stop the stream", err)
+		}
+	}
+}
