@@ -46,7 +46,7 @@ func (s *Source) StartsLatest() bool { return s.Start == "latest" }
 func (s *Source) fields() []field {
 	return append(s.topicFields(),
 		field{name: "start", title: "Start at", value: choice(&s.Start, "earliest", "latest"), preset: "earliest",
-			about: "Where to begin in a partition that has no committed offset."},
+			about: "Where to begin while the stream has no committed offset for the topic. A partition that is added later is read whole."},
 		field{name: "split-arrays", title: "Split arrays", value: boolean(&s.SplitArrays), preset: false,
 			about: "Makes a record of each element of a value that is an array."},
 		s.samplesField(),
