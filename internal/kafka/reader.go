@@ -49,7 +49,9 @@ type Reader struct {
 	expired         int64
 
 	// latest is the topic as the watcher last saw it; the zero Topic once it is gone.
-	latest       atomic.Pointer[Topic]
+	latest atomic.Pointer[Topic]
+	// interrupt ends Poll's wait, so that it looks at latest.
+	interrupt    atomic.Pointer[context.CancelFunc]
 	stopWatching context.CancelFunc
 	watching     sync.WaitGroup
 }
@@ -73,7 +75,7 @@ func (c *Cluster) NewReader(ctx context.Context, topic string, from map[int32]in
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(readerFetchBytes),
-		kgo.FetchMaxWait(time.Second),
+		kgo.FetchMaxWait(5*time.Second),
 		kgo.MetadataMinAge(readerPatience),
 	)
 	if err != nil {
@@ -112,7 +114,12 @@ func (r *Reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
 		if err := cmp.Or(ctx.Err(), r.followTopic()); err != nil {
 			return nil, err
 		}
-		patient, cancel := context.WithTimeout(ctx, readerPatience)
+		patience := readerPatience
+		if r.CaughtUp() {
+			patience = watchInterval
+		}
+		patient, cancel := context.WithTimeout(ctx, patience)
+		r.interrupt.Store(&cancel)
 		fetches := r.client.PollFetches(patient)
 		cancel()
 		if err := r.fetchFault(fetches); err != nil {
@@ -184,7 +191,9 @@ func (r *Reader) watch(ctx context.Context, name string) {
 		topic, exists := topics[name]
 		// One broker's word that a topic is missing may only mean that its metadata is behind.
 		if err == nil && (exists || wasMissing) {
-			r.latest.Store(&topic)
+			if before, interrupt := r.latest.Swap(&topic), r.interrupt.Load(); *before != topic && interrupt != nil {
+				(*interrupt)()
+			}
 		}
 		wasMissing = err == nil && !exists
 	}
