@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 const (
@@ -58,8 +59,12 @@ func NewCluster(settings Settings) (*Cluster, error) {
 	if mechanism != nil {
 		c.options = append(c.options, kgo.SASL(mechanism))
 	}
+	// A later version gives a group's topics by id. The client names them from its metadata, which
+	// here may expire first, and then reports UNKNOWN_TOPIC_ID for a topic that exists.
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(kmsg.OffsetFetch.Int16(), 9)
 	// kadm answers from metadata as old as MetadataMinAge, so that is as short as it may be.
-	c.client, err = c.Client(kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryTimeout(requestTimeout/2))
+	c.client, err = c.Client(kgo.MetadataMinAge(10*time.Millisecond), kgo.RetryTimeout(requestTimeout/2), kgo.MaxVersions(versions))
 	if err != nil {
 		return nil, fmt.Errorf("garnish.kafka.brokers: %w", err)
 	}
