@@ -92,3 +92,19 @@ test("every template passes the check and enriches its sample", async ({ page })
     await expect(page.getByText("The check found no problems.")).toBeVisible();
   }
 });
+
+test("a design at the limit of 500 nodes opens", async ({ page, save }) => {
+  const filters = Array.from({ length: 499 }, (_, i) => ({
+    id: `n${i + 1}`,
+    type: "filter",
+    from: `n${i >> 1}`,
+    where: "true",
+  }));
+  await save(
+    "large",
+    JSON.stringify({ version: 1, name: "large", nodes: [{ id: "n0", type: "source", topic: "cves" }, ...filters] }),
+  );
+  await page.goto("/streams/large/edit");
+  await card(page, "n1").press("Enter");
+  await expect(field(page, "Id")).toHaveValue("n1");
+});

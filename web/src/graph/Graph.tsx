@@ -62,15 +62,17 @@ export function Graph({ design, statusOf, carries, selected, onSelect, onMoveNod
 
   const changeNodes = (changes: Iterable<NodeChange<CardNode>>) => {
     const moved = new Map<string, Point>();
+    const measured: typeof sizes = new Map();
     let dragging = false;
     for (const change of changes) {
-      if (change.type === "dimensions") setSizes((known) => new Map(known).set(change.id, change.dimensions));
+      if (change.type === "dimensions") measured.set(change.id, change.dimensions);
       if (change.type === "select" && change.selected) onSelect?.(change.id);
       if (change.type === "position" && change.position) {
         moved.set(change.id, change.position);
         dragging = change.dragging === true;
       }
     }
+    if (measured.size > 0) setSizes((known) => new Map([...known, ...measured]));
     if (moved.size === 0) return;
     setDragged(dragging ? moved : new Map());
     if (!dragging) onMoveNodes?.(moved);

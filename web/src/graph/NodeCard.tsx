@@ -1,6 +1,6 @@
 import { Handle, type Node, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
 import { CircleAlert, TriangleAlert } from "lucide-react";
-import { useEffect } from "react";
+import { memo, useEffect, useRef } from "react";
 import { branchesOf, type DesignNode, idOf, readsTopic, typeOf } from "../design/design";
 import { asTexts } from "../json/value";
 import { lookOf } from "./looks";
@@ -16,7 +16,16 @@ export interface NodeStatus {
 
 export type CardNode = Node<{ node: DesignNode; status: NodeStatus }, "card">;
 
-export function NodeCard({ id, data: { node, status }, isConnectable }: NodeProps<CardNode>) {
+const statusText = ({ figure, severity, branches }: NodeStatus) =>
+  JSON.stringify([figure, severity, branches && [...branches]]);
+
+/** Drawn again only when it would differ, so that a keystroke in a large design redraws one card. */
+export const NodeCard = memo(
+  Card,
+  (a, b) => a.data.node === b.data.node && statusText(a.data.status) === statusText(b.data.status),
+);
+
+function Card({ id, data: { node, status }, isConnectable }: NodeProps<CardNode>) {
   const type = typeOf(node);
   const branches = branchesOf(node);
   const summary = lookOf(type)
@@ -25,8 +34,11 @@ export function NodeCard({ id, data: { node, status }, isConnectable }: NodeProp
 
   const remeasure = useUpdateNodeInternals();
   const handles = [type, ...branches].join();
+  // Only on a change: the first measuring is done for all nodes at once, and one by one it takes quadratic time.
+  const measuredHandles = useRef(handles);
   useEffect(() => {
-    if (handles) remeasure(id);
+    if (handles !== measuredHandles.current) remeasure(id);
+    measuredHandles.current = handles;
   }, [handles, id, remeasure]);
 
   const output = { type: "source", position: Position.Right, isConnectable } as const;
