@@ -36,6 +36,8 @@ test("CVE triage goes from a blank canvas to enriched records, with no call befo
   await addNode(page, "Enrich from a service (HTTP)", "triage");
   await choose(page, "Service", "triage");
   await expect(field(page, "Simulated answer")).toContainText('"confidence": 0.8');
+  // Completions come from the preview, which waits for a pause in the editing.
+  await expect(region(page, "Before")).toContainText("description");
   await field(page, "Request").pressSequentially('{"text": value.d');
   await page.getByRole("option", { name: /^description/ }).click();
   await field(page, "Answer field").fill("decision");
