@@ -24,6 +24,7 @@ type loadCommand struct {
 	key, encoding                 string
 	keySerde, valueSerde, subject string
 	partitions                    int32
+	samples                       bool
 
 	topic        kafka.Topic
 	keys, values serde.Serde
@@ -40,19 +41,25 @@ A JSON file that is one array gives a record for each element.
 With --key, each object, or each line of a CSV file, becomes the keyed row
 {"key":…,"data":{the other fields}}, which a table node reads as it is. Cells stay text.
 
+With --samples, each value is a whole record, {"key":…,"value":…,"headers":…}, as
+garnish tail prints it.
+
 The whole file is checked before anything is sent. A missing topic is created,
 and with --key it is compacted.`,
 		Example: `  garnish load cves cves.jsonl
   garnish load devices inventory.csv --key "Device ID"
   garnish load devices inventory.csv --key device --encoding windows-1252
   garnish load payments payments.jsonl --value-serde avro
+  garnish tail orders -n 100 | garnish load orders-copy - --samples
   echo '{"key":"KC-1","data":null}' | garnish load devices - --key key    # deletes a row`,
 		Args: exactly("TOPIC", "FILE"),
 		RunE: func(command *cobra.Command, args []string) error {
 			switch {
 			case !design.IsTopicName(args[0]):
 				return wrongUsage("'%s' is not a topic's name, which is letters, digits, '.', '-' and '_'", args[0])
-			case c.key == "" && (command.Flags().Changed("key-serde") || command.Flags().Changed("key")):
+			case c.samples && command.Flags().Changed("key"):
+				return wrongUsage("--samples takes each record's own key; leave out --key")
+			case !c.samples && c.key == "" && (command.Flags().Changed("key-serde") || command.Flags().Changed("key")):
 				return wrongUsage("--key must name the field that holds the key")
 			case c.subject != "" && !serde.NeedsRegistry(c.valueSerde):
 				return wrongUsage("--subject needs a --value-serde that uses the schema registry")
@@ -67,6 +74,7 @@ and with --key it is compacted.`,
 	}
 	flags := command.Flags()
 	flags.StringVar(&c.key, "key", "", "make rows, keyed by this `FIELD` or column")
+	flags.BoolVar(&c.samples, "samples", false, "read whole records, with keys and headers, as garnish tail prints them")
 	flags.StringVar(&c.encoding, "encoding", "", "the file's encoding, such as windows-1252 or utf-16 (default UTF-8)")
 	addSerdeFlag(command, &c.keySerde, "key-serde", serde.String, "how keys are written")
 	addSerdeFlag(command, &c.valueSerde, "value-serde", serde.JSON, "how values are written")
@@ -95,9 +103,11 @@ func (c *loadCommand) run(ctx context.Context, topic string, file inputfile.File
 	if err := c.prepareTopic(ctx, cluster); err != nil {
 		return err
 	}
-	if largest > c.topic.MaxMessageBytes {
-		_, _, err := c.check(ctx, file) // finds the line, now that the limit is known
-		return fmt.Errorf("%w (nothing was sent)", err)
+	if largest > c.topic.MaxMessageBytes || c.samples && c.topic.Compacted {
+		// This finds the line, now that the topic's rules are known.
+		if _, _, err := c.check(ctx, file); err != nil {
+			return fmt.Errorf("%w (nothing was sent)", err)
+		}
 	}
 
 	bar, sent := c.env.newProgress("sending", int64(total)), 0
@@ -129,7 +139,7 @@ func (c *loadCommand) check(ctx context.Context, file inputfile.File) (total, la
 	if total == 0 {
 		return 0, 0, fmt.Errorf("%s holds no values", file.Name)
 	}
-	if totalsRow.Match(lastKey) {
+	if c.key != "" && totalsRow.Match(lastKey) {
 		c.env.notef("warning: the last row, '%s', is loaded like any other; if it is a spreadsheet's totals, remove it", lastKey)
 	}
 	return total, largest, nil
@@ -148,7 +158,7 @@ func (c *loadCommand) prepareTopic(ctx context.Context, cluster *kafka.Cluster) 
 		return err
 	case c.partitions > 0 && c.partitions != c.topic.Partitions:
 		return fmt.Errorf("topic '%s' exists with %s; leave out --partitions", c.topic.Name, plural(int(c.topic.Partitions), "partition"))
-	case c.topic.Compacted && c.key == "":
+	case c.topic.Compacted && c.key == "" && !c.samples:
 		return fmt.Errorf("topic '%s' is compacted, so every record needs a key; name its field with --key", c.topic.Name)
 	case c.key != "" && c.topic.Retention >= 0:
 		c.env.notef("warning: topic '%s' deletes records after %s; set its cleanup.policy to compact to keep the rows", c.topic.Name, c.topic.Retention)
@@ -175,12 +185,17 @@ func (c *loadCommand) records(ctx context.Context, file inputfile.File) iter.Seq
 
 // encode gives a tombstone for null, as a sample does.
 func (c *loadCommand) encode(ctx context.Context, item inputfile.Item) (*kgo.Record, error) {
-	if record.KindOf(item.Value) == record.Null {
-		item.Value = nil
+	sample := record.Sample{Key: item.Key, Value: item.Value}
+	if c.samples {
+		var err error
+		if sample, err = item.Sample("leave out --samples"); err != nil {
+			return nil, err
+		}
 	}
-	key, keyErr := c.keys.Encode(ctx, item.Key)
-	value, valueErr := c.values.Encode(ctx, item.Value)
-	encoded := &kgo.Record{Topic: c.topic.Name, Key: key, Value: value}
+	rec := sample.Record()
+	key, keyErr := c.keys.Encode(ctx, rec.Key.Decoded)
+	value, valueErr := c.values.Encode(ctx, rec.Value)
+	encoded := &kgo.Record{Topic: c.topic.Name, Key: key, Value: value, Headers: rec.Headers}
 	switch err, size := cmp.Or(keyErr, valueErr), kafka.FramedSize(encoded); {
 	case errors.Is(err, serde.ErrRegistry):
 		return nil, err
@@ -188,6 +203,8 @@ func (c *loadCommand) encode(ctx context.Context, item inputfile.Item) (*kgo.Rec
 		return nil, &inputfile.Fault{Line: item.Line, Message: "the key: " + err.Error()}
 	case err != nil:
 		return nil, &inputfile.Fault{Line: item.Line, Message: err.Error()}
+	case key == nil && c.topic.Compacted:
+		return nil, &inputfile.Fault{Line: item.Line, Message: fmt.Sprintf("this record has no key, and topic '%s' is compacted", c.topic.Name)}
 	case size > c.topic.MaxMessageBytes:
 		return nil, &inputfile.Fault{Line: item.Line, Message: fmt.Sprintf(
 			"this record takes %d bytes, and topic '%s' allows %d (max.message.bytes)", size, c.topic.Name, c.topic.MaxMessageBytes)}

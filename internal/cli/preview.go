@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -19,9 +21,9 @@ import (
 )
 
 type previewCommand struct {
-	env             *environment
-	inputs, samples []string
-	key, encoding   string
+	env                   *environment
+	inputs, samples, keys []string
+	encoding              string
 }
 
 func newPreviewCommand(env *environment) *cobra.Command {
@@ -37,6 +39,7 @@ holds its samples. A record that would stop the stream gives status 1.`,
 		Example: `  garnish preview triage.yaml
   garnish preview triage.yaml --input cves=cves.jsonl
   garnish preview tagging.yaml --input metrics=metrics.jsonl --input devices=inventory.csv --key device
+  garnish preview tagging.yaml --input devices=d.csv --key devices=id --input subnets=s.csv --key subnets=cidr
   garnish tail cves -n 100 | garnish preview triage.yaml --samples cves=-`,
 		Args:              exactly("DESIGN"),
 		ValidArgsFunction: completeDesigns,
@@ -47,7 +50,7 @@ holds its samples. A record that would stop the stream gives status 1.`,
 	flags := command.Flags()
 	flags.StringArrayVar(&c.inputs, "input", nil, "`NODE=FILE`: replace a node's samples with the values of a JSON or JSON Lines file")
 	flags.StringArrayVar(&c.samples, "samples", nil, "`NODE=FILE`: replace a node's samples with what garnish tail printed")
-	flags.StringVar(&c.key, "key", "", "read a table node's --input as garnish load does with this `FIELD`; allows CSV")
+	flags.StringArrayVar(&c.keys, "key", nil, "`[NODE=]FIELD`: read a table node's --input as garnish load does with this key; allows CSV")
 	flags.StringVar(&c.encoding, "encoding", "", "the encoding of those files, such as windows-1252 or utf-16 (default UTF-8)")
 	return command
 }
@@ -89,7 +92,11 @@ func (c *previewCommand) readInputs(ctx context.Context, d *design.Design) (map[
 	for _, node := range d.Nodes {
 		isTable[node.ID] = strings.EqualFold(node.Type, "table")
 	}
-	inputs, keyUsed := map[string][]record.Sample{}, false
+	keys, err := c.keysByNode(isTable)
+	if err != nil {
+		return nil, err
+	}
+	inputs, unusedKeys := map[string][]record.Sample{}, maps.Clone(keys)
 	for i, assignment := range append(c.inputs, c.samples...) {
 		id, path, _ := strings.Cut(assignment, "=")
 		if id == "" || path == "" {
@@ -105,7 +112,12 @@ func (c *previewCommand) readInputs(ctx context.Context, d *design.Design) (map[
 				return err
 			}
 			if isTable[id] {
-				file.Key, keyUsed = c.key, true
+				owner := id
+				if _, hasOwn := keys[id]; !hasOwn {
+					owner = anyTable
+				}
+				file.Key = keys[owner]
+				delete(unusedKeys, owner)
 			}
 			inputs[id], err = file.Values()
 			return err
@@ -114,10 +126,28 @@ func (c *previewCommand) readInputs(ctx context.Context, d *design.Design) (map[
 			return nil, err
 		}
 	}
-	if c.key != "" && !keyUsed {
-		return nil, wrongUsage("--key needs an --input for a table node")
+	if len(unusedKeys) > 0 {
+		return nil, wrongUsage("--key '%s' needs an --input for a table node", slices.Min(slices.Collect(maps.Values(unusedKeys))))
 	}
 	return inputs, nil
+}
+
+// anyTable owns the --key that names no node.
+const anyTable = ""
+
+func (c *previewCommand) keysByNode(isTable map[string]bool) (map[string]string, error) {
+	keys := map[string]string{}
+	for _, assignment := range c.keys {
+		id, field, named := strings.Cut(assignment, "=")
+		if _, isNode := isTable[id]; !named || !isNode { // a column's name may hold "="
+			id, field = anyTable, assignment
+		}
+		if earlier, repeated := keys[id]; repeated {
+			return nil, wrongUsage("--key is both '%s' and '%s'; give each table its own, as --key NODE=FIELD", earlier, field)
+		}
+		keys[id] = field
+	}
+	return keys, nil
 }
 
 func printTotals(out io.Writer, d *design.Design, totals map[string]plan.Counts) {

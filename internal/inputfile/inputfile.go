@@ -115,25 +115,34 @@ func (f File) Values() ([]record.Sample, error) {
 
 // Samples reads a file whose values are samples already, as garnish tail prints them.
 func (f File) Samples() ([]record.Sample, error) {
-	const form = `a sample is {"key": …, "value": …, "headers": …}; for plain values use --input`
 	samples := []record.Sample{}
 	for item, err := range f.Items() {
 		if err != nil {
 			return nil, err
 		}
-		if record.KindOf(item.Value) != record.Object {
-			return nil, faultAt(item.Line, form)
-		}
-		for name := range record.Members(item.Value) {
-			if !slices.Contains([]string{"key", "value", "headers"}, string(name)) {
-				return nil, faultAt(item.Line, "unknown field '%.60s': %s", name, form)
-			}
-		}
-		var sample record.Sample
-		if err := json.Unmarshal(item.Value, &sample); err != nil {
-			return nil, faultAt(item.Line, "%v", err)
+		sample, err := item.Sample("use --input")
+		if err != nil {
+			return nil, err
 		}
 		samples = append(samples, sample)
 	}
 	return samples, nil
+}
+
+// Sample reads the value as a line of garnish tail. If it is none, the fault
+// ends with forPlainValues, which says what to do instead.
+func (item Item) Sample(forPlainValues string) (sample record.Sample, err error) {
+	const form = `a sample is {"key": …, "value": …, "headers": …}; for plain values`
+	if record.KindOf(item.Value) != record.Object {
+		return sample, faultAt(item.Line, "%s %s", form, forPlainValues)
+	}
+	for name := range record.Members(item.Value) {
+		if !slices.Contains([]string{"key", "value", "headers"}, string(name)) {
+			return sample, faultAt(item.Line, "unknown field '%.60s': %s %s", name, form, forPlainValues)
+		}
+	}
+	if err := json.Unmarshal(item.Value, &sample); err != nil {
+		return sample, faultAt(item.Line, "%v", err)
+	}
+	return sample, nil
 }

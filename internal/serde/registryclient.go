@@ -125,7 +125,7 @@ func (c *registryClient) fetch(q question, previous *schema) (*schema, error) {
 	}
 	switch {
 	case isNotFound(err) && q.subject != "", q.subject == ".", q.subject == "..": // no URL can name the last two
-		return nil, &registryError{message: fmt.Sprintf("the schema registry has no subject '%s': register its schema, or set the sink's subject", q.subject), noSubject: true}
+		return nil, &registryError{message: fmt.Sprintf("the schema registry has no subject '%s': register its schema, or name another subject", q.subject), noSubject: true}
 	case isNotFound(err):
 		return nil, fmt.Errorf("unknown schema id %d: the schema registry does not have it", q.id)
 	case err != nil:
