@@ -1,4 +1,5 @@
 // Package examples holds the designs that the playground runs, and their schemas.
+// The other folders are worked examples for readers, which it does not deploy.
 package examples
 
 import "embed"

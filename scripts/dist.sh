@@ -18,7 +18,7 @@ for platform; do
 	name=garnish-$version-$os-$arch
 	mkdir "$stage/$name"
 	CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/garnish
-	git ls-files README.md 'LICENSE*' docs 'examples/*' ':!:*.go' | tar -cf - -T - | tar -xf - -C "$stage/$name"
+	git ls-files README.md 'LICENSE*' docs 'examples/*' ':!:examples/examples.go' | tar -cf - -T - | tar -xf - -C "$stage/$name"
 	if [ "$os" = windows ]; then
 		rm -f "$out/$name.zip"
 		(cd "$stage" && zip -qr "$out/$name.zip" "$name")

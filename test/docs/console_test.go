@@ -79,6 +79,9 @@ func follow(t *testing.T, p page, exports string) {
 	if err := os.CopyFS(filepath.Join(folder, "examples"), os.DirFS(filepath.Join(repository, "examples"))); err != nil {
 		t.Fatal(err)
 	}
+	if strings.HasPrefix(p.path, "examples/") { // its reader works beside it
+		folder = filepath.Join(folder, filepath.Dir(p.path))
+	}
 	for _, b := range p.blocks {
 		if b.isDesign() && b.file == "" {
 			if d, _ := design.Parse([]byte(b.text)); d != nil {
