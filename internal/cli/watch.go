@@ -18,7 +18,7 @@ func (e *environment) watch(ctx context.Context, name string, stream *engine.Str
 		status := stream.Status()
 		restore.show(status)
 		switch {
-		case status.State == engine.Stopped || status.State == engine.Failed:
+		case status.Ending:
 		case status.Waiting != before.Waiting && status.Waiting != "":
 			log.Warn(string(status.State), "for", status.Waiting)
 		case status.State != before.State:

@@ -24,6 +24,8 @@ const (
 // Status is one instance's view of a stream. Its counts run from the start of that instance.
 type Status struct {
 	State State `json:"state"`
+	// Ending says that the stream has begun to stop.
+	Ending bool `json:"-"`
 	// Waiting says what a WAITING stream waits for.
 	Waiting  string   `json:"waiting,omitempty"`
 	Failure  string   `json:"failure,omitempty"`
@@ -70,6 +72,7 @@ func (s *Stream) Status() Status {
 	if outage := s.outage(); outage != nil && status.Waiting == "" {
 		status.Waiting = outage.Error()
 	}
+	status.Ending = s.ctx.Err() != nil
 	switch {
 	case err != nil:
 		status.State, status.Failure, status.Waiting = Failed, err.Error(), ""
