@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/garnish/garnish/internal/record"
@@ -170,7 +171,7 @@ func (e *endpoint) request(ctx context.Context, q *question, id *identity) *http
 		request.GetBody = func() (io.ReadCloser, error) {
 			// net/http resends on each idle connection in turn, so a request that makes the
 			// service hang up would be sent hundreds of times. The third try gets a new one.
-			if resent++; resent == 2 {
+			if resent++; resent == mostResends {
 				e.transport.CloseIdleConnections()
 			}
 			return io.NopCloser(bytes.NewReader(q.body)), nil
@@ -182,15 +183,21 @@ func (e *endpoint) request(ctx context.Context, q *question, id *identity) *http
 var errTooLarge = errors.New("answer too large")
 
 func (e *endpoint) readBody(ctx context.Context, response *http.Response) ([]byte, error) {
+	var content io.Reader = response.Body
 	switch length := response.ContentLength; {
+	case length != 0 && strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip"):
+		var err error
+		if content, err = gzip.NewReader(content); err != nil {
+			return nil, err
+		}
 	case length > MaxAnswerBytes:
 		return nil, errTooLarge
 	case length >= 0 && length <= largeAnswerBytes:
 		body := make([]byte, length)
-		_, err := io.ReadFull(response.Body, body)
+		_, err := io.ReadFull(content, body)
 		return body, err
 	}
-	head, err := io.ReadAll(io.LimitReader(response.Body, largeAnswerBytes))
+	head, err := io.ReadAll(io.LimitReader(content, largeAnswerBytes))
 	if err != nil || len(head) < largeAnswerBytes {
 		return head, err
 	}
@@ -198,7 +205,7 @@ func (e *endpoint) readBody(ctx context.Context, response *http.Response) ([]byt
 		return nil, err
 	}
 	defer e.largeAnswers.give()
-	body, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(head), response.Body), MaxAnswerBytes+1))
+	body, err := io.ReadAll(io.LimitReader(io.MultiReader(bytes.NewReader(head), content), MaxAnswerBytes+1))
 	if len(body) > MaxAnswerBytes {
 		return nil, errTooLarge
 	}

@@ -48,10 +48,18 @@ func drip(w http.ResponseWriter, r *http.Request, _ string) {
 	}
 }
 
+func earlyHints(w http.ResponseWriter, _ *http.Request, _ string) {
+	w.WriteHeader(http.StatusEarlyHints)
+	_, _ = io.WriteString(w, "1")
+}
+
 func first(n int32) func(string) bool {
 	var calls atomic.Int32
 	return func(string) bool { return calls.Add(1) <= n }
 }
+
+// routes holds a request for each way that the transport can take.
+var routes = map[string]string{"direct": "{}", "standard": `"` + strings.Repeat("x", largestDirectBody) + `"`}
 
 func TestWhatEachResponseComesTo(t *testing.T) {
 	largest := `"` + strings.Repeat("x", MaxAnswerBytes-2) + `"`
@@ -74,25 +82,29 @@ func TestWhatEachResponseComesTo(t *testing.T) {
 		"over when zip":   {handle: zipped(largest + " "), cause: "limit of 4 MiB"},
 		"declared 5 MiB":  {handle: withHeader("Content-Length", "5242880", drip), cause: "limit of 4 MiB"},
 		"damaged gzip":    {handle: withHeader("Content-Encoding", "gzip", text("this is not gzip")), cause: "damaged gzip"},
+		"after a 103":     {handle: earlyHints, answer: `1`},
+		"huge headers":    {handle: withHeader("X-Padding", strings.Repeat("x", 300<<10), text("1")), cause: "did not answer in HTTP", down: true},
 		"hanging":         {handle: hang, cause: "timed out after 2s", down: true},
 		"dripping":        {handle: drip, cause: "timed out after 2s", down: true},
 		"hanging up":      {handle: hangUp, cause: "closed the connection", down: true},
 		"cut in the body": {handle: withHeader("Content-Length", "9", text("[1")), cause: "closed the connection", down: true},
 	} {
-		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				r := newRig(t, c.handle, func(d *Declaration) { d.NotFoundStatuses = []int{404} })
-				answer, err := ask(t, r.caller(CallOptions{}), "{}")
-				if c.cause != "" {
-					wantFailure(t, err, c.cause, c.down)
-				} else if err != nil || string(answer.Body) != c.answer || answer.NotFound != c.notFound {
-					t.Errorf("got %.80s, not found %v, %v", answer.Body, answer.NotFound, err)
-				}
-				if n := len(r.seen()); n != 1 {
-					t.Errorf("%d attempts, want 1", n)
-				}
+		for route, request := range routes {
+			t.Run(name+"/"+route, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					r := newRig(t, c.handle, func(d *Declaration) { d.NotFoundStatuses = []int{404} })
+					answer, err := ask(t, r.caller(CallOptions{}), request)
+					if c.cause != "" {
+						wantFailure(t, err, c.cause, c.down)
+					} else if err != nil || string(answer.Body) != c.answer || answer.NotFound != c.notFound {
+						t.Errorf("got %.80s, not found %v, %v", answer.Body, answer.NotFound, err)
+					}
+					if n := len(r.seen()); n != 1 {
+						t.Errorf("%d attempts, want 1", n)
+					}
+				})
 			})
-		})
+		}
 	}
 }
 

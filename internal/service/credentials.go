@@ -28,8 +28,9 @@ type identity struct {
 
 func newCredentials(d Declaration, base *url.URL) *credentials {
 	c := &credentials{declaration: d, fixed: http.Header{
-		"Accept":     {"application/json"},
-		"User-Agent": {"garnish"},
+		"Accept":          {"application/json"},
+		"Accept-Encoding": {"gzip"},
+		"User-Agent":      {"garnish"},
 		// Empty, it is not sent, and lets net/http send a POST again when a kept-alive connection was closed.
 		"Idempotency-Key": nil,
 	}}

@@ -74,7 +74,7 @@ func (e *SettingError) Error() string {
 
 var (
 	headerName = regexp.MustCompile("^[A-Za-z0-9!#$%&'*+.^_`|~-]+$")
-	// The transport writes these itself. Setting Accept-Encoding would turn off decompression.
+	// Garnish writes these itself. It can decompress only what its own Accept-Encoding names.
 	transportHeaders = []string{"Accept-Encoding", "Connection", "Content-Length", "Transfer-Encoding", "Upgrade"}
 )
 

@@ -54,10 +54,9 @@ func (p *Pool) Close() {
 // endpoint is one service as the whole process sees it.
 type endpoint struct {
 	Declaration
-	address     address
-	credentials *credentials
-	// transport is used without an http.Client, so nothing follows a redirect or puts a URL in an error.
-	transport    *http.Transport
+	address      address
+	credentials  *credentials
+	transport    *transport
 	inFlight     slots
 	largeAnswers slots
 	pace         pace
@@ -78,7 +77,7 @@ func newEndpoint(d Declaration) (*endpoint, error) {
 		credentials:  newCredentials(d, base),
 		inFlight:     make(slots, d.MaxInFlight),
 		largeAnswers: make(slots, maxLargeAnswers),
-		transport: &http.Transport{
+		transport: newTransport(&http.Transport{
 			Proxy:                  http.ProxyFromEnvironment,
 			DialContext:            (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 			TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12, ClientSessionCache: tls.NewLRUClientSessionCache(1)},
@@ -88,7 +87,8 @@ func newEndpoint(d Declaration) (*endpoint, error) {
 			MaxIdleConnsPerHost:    d.MaxInFlight,
 			IdleConnTimeout:        90 * time.Second,
 			MaxResponseHeaderBytes: 256 << 10,
-		},
+			DisableCompression:     true,
+		}, base),
 	}
 	if d.RateLimit > 0 {
 		e.pace.limiter = rate.NewLimiter(rate.Limit(d.RateLimit), 1)

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,8 +48,8 @@ func newRig(t *testing.T, handle handler, changes ...func(*Declaration)) *rig {
 		t.Fatal(err)
 	}
 	r := &rig{t: t, pool: pool, connections: make(chan net.Conn), closed: make(chan struct{})}
-	transport := pool.endpoints["jev"].transport
-	transport.Proxy = nil
+	transport := pool.endpoints["jev"].transport.standard
+	transport.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil } //nolint:nilnil // That is how net/http spells none.
 	transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
 		client, server := net.Pipe()
 		select {
