@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/garnish/garnish/internal/node"
 )
 
 // hang is a service that holds the call for one number until release is closed.
@@ -215,5 +217,29 @@ func TestPassingFaultsOfKafkaAreNotFailures(t *testing.T) {
 		if _, retried := errors.AsType[retryError](new(session).classify(err)); !retried {
 			t.Errorf("%v would stop the stream", err)
 		}
+	}
+}
+
+func TestAPanicFailsOnlyItsOwnStreamAndCommitsNothing(t *testing.T) {
+	for name, step := range map[string]string{"inline": "type: filter, where: 'true'", "in a window": ask} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, nil)
+			r.topic("in", 1)
+			healthy := r.compile(through(ask))
+			healthy.Name, healthy.Group = "healthy", "garnish-healthy"
+			broken := r.compile(through(step) + "  - {id: bug, type: filter, from: step, where: 'true'}\n  - {id: end, type: sink, from: bug, topic: end}\n")
+			*broken.Settings(3).(*node.Filter) = node.Filter{}
+			neighbour, victim := r.run(healthy), r.run(broken)
+
+			r.numbers(0, 3, 1)
+			r.awaitState(victim, Failed)
+			if err := victim.Stop(); err == nil || !strings.Contains(err.Error(), "internal error") || r.committed(0) > 0 {
+				t.Errorf("it ended with %v, at offset %d", err, r.committed(0))
+			}
+			r.numbers(3, 6, 1)
+			r.await("out", 6)
+			r.awaitState(neighbour, Running)
+			r.wantOnceInOrder(6)
+		})
 	}
 }

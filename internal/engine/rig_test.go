@@ -105,11 +105,15 @@ func (r *rig) compile(body string) *plan.Plan {
 
 func (r *rig) start(body string, change ...func(*Options)) *Stream {
 	r.t.Helper()
+	return r.run(r.compile(body), change...)
+}
+
+func (r *rig) run(p *plan.Plan, change ...func(*Options)) *Stream {
 	options := Options{Cluster: r.cluster, Services: r.pool, DataDir: r.t.TempDir(), Log: slog.New(slog.NewTextHandler(r.t.Output(), nil))}
 	for _, apply := range change {
 		apply(&options)
 	}
-	s := Start(r.compile(body), options)
+	s := Start(p, options)
 	r.t.Cleanup(func() { _ = s.Stop() })
 	return s
 }
