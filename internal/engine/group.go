@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -86,7 +88,7 @@ func (s *session) assigned(_ context.Context, client *kgo.Client, gained map[str
 		s.spawn(l.run)
 	}
 	if len(fresh) > 0 {
-		s.log.Info("partitions assigned", "partitions", s.assignmentLocked())
+		s.log.Info("partitions assigned", "partitions", listPartitions(s.assignmentLocked()))
 	}
 }
 
@@ -124,8 +126,19 @@ func (s *session) revoked(_ context.Context, _ *kgo.Client, taken map[string][]i
 	}
 	s.spreadThreads()
 	if !s.stopping {
-		s.log.Info("partitions handed over", "partitions", taken)
+		s.log.Info("partitions handed over", "partitions", listPartitions(taken))
 	}
+}
+
+// listPartitions spells partitions as Kafka's tools do: orders-0,orders-1.
+func listPartitions(byTopic map[string][]int32) string {
+	var names []string
+	for _, topic := range slices.Sorted(maps.Keys(byTopic)) {
+		for _, id := range slices.Sorted(slices.Values(byTopic[topic])) {
+			names = append(names, fmt.Sprintf("%s-%d", topic, id))
+		}
+	}
+	return strings.Join(names, ",")
 }
 
 // OnGroupManageError is called when the membership is lost, before the client joins again.
