@@ -110,7 +110,7 @@ func (t *transport) exchange(c *connection, request *http.Request) (response *ht
 
 func readFinalResponse(reader *bufio.Reader, request *http.Request) (*http.Response, error) {
 	for {
-		response, err := http.ReadResponse(reader, request) //nolint:bodyclose // An interim response has no body.
+		response, err := http.ReadResponse(reader, request)
 		if err != nil || response.StatusCode/100 != 1 || response.StatusCode == http.StatusSwitchingProtocols {
 			return response, err
 		}
