@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/garnish/garnish/internal/node"
 )
@@ -242,4 +243,31 @@ func TestAPanicFailsOnlyItsOwnStreamAndCommitsNothing(t *testing.T) {
 			r.wantOnceInOrder(6)
 		})
 	}
+}
+
+func TestOffsetsHeldByAnOpenTransactionShowAsWaiting(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.numbers(0, 5, 1)
+	other := must(r.cluster.Client(kgo.TransactionalID("other"), kgo.TransactionTimeout(patience), kgo.MaxVersions(kversion.V3_8_0())))
+	defer other.Close()
+	producer, epoch, err := other.ProducerID(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	add := kmsg.AddOffsetsToTxnRequest{TransactionalID: "other", ProducerID: producer, ProducerEpoch: epoch, Group: "garnish-s"}
+	commit := offsetsRequest(&batch{offsets: map[string]map[int32]kgo.EpochOffset{"in": {0: {Epoch: -1, Offset: 3}}}})
+	commit.TransactionalID, commit.ProducerID, commit.ProducerEpoch, commit.Group = "other", producer, epoch, "garnish-s"
+	must(add.RequestWith(t.Context(), other))
+	must(commit.RequestWith(t.Context(), other))
+
+	s := r.start(through(ask))
+	if waiting := r.awaitState(s, Waiting).Waiting; !strings.Contains(waiting, "offsets of group 'garnish-s'") {
+		t.Errorf("it waits for %q", waiting)
+	}
+	abort := kmsg.EndTxnRequest{TransactionalID: "other", ProducerID: producer, ProducerEpoch: epoch}
+	must(abort.RequestWith(t.Context(), other))
+	r.awaitState(s, Running)
+	r.await("out", 5)
+	r.wantOnceInOrder(5)
 }

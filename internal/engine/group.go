@@ -97,10 +97,25 @@ func (s *session) offsetsFetched(_ context.Context, _ *kgo.Client, response *kms
 		for _, committed := range topic.Partitions {
 			if l := s.lane(partition{topic.Topic, committed.Partition}); l != nil {
 				l.expected.Store(committed.Offset)
+				l.positioned.Store(true)
 			}
 		}
 	}
 	return nil
+}
+
+// withheldOffsets says so if a partition cannot start. The client would ask for ever, in silence.
+func (s *session) withheldOffsets() string {
+	const usualWait = 5 * time.Second
+	s.lanesMu.Lock()
+	defer s.lanesMu.Unlock()
+	for _, l := range s.lanes {
+		if !l.positioned.Load() && time.Since(l.assigned) > usualWait {
+			return fmt.Sprintf("Kafka has not given the offsets of group '%s', as happens while a transaction on them is open; "+
+				"if this lasts, look for one with kafka-transactions.sh find-hanging", s.plan.Group)
+		}
+	}
+	return ""
 }
 
 // revoked hands partitions over: their calls in flight finish, and what is finished is committed.

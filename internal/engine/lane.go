@@ -36,6 +36,9 @@ type lane struct {
 	limit int64
 	// expected is the offset after the last one fetched; negative when unknown.
 	expected atomic.Int64
+	// assigned is when the lane was made; positioned says that Kafka has since given its committed offset.
+	assigned   time.Time
+	positioned atomic.Bool
 	// trimmed is the offset before which an internal partition's records are deleted.
 	trimmed int64
 
@@ -73,7 +76,7 @@ const chunkLength = 256
 
 func newLane(s *session, stage *plan.Stage, id int32) *lane {
 	l := &lane{
-		partition: partition{stage.Topic, id}, session: s, stage: stage, limit: math.MaxInt64,
+		partition: partition{stage.Topic, id}, session: s, stage: stage, limit: math.MaxInt64, assigned: time.Now(),
 		done: make(chan struct{}), fed: make(chan struct{}, 1),
 	}
 	if s.options.UntilEnd && !stage.Internal {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/garnish/garnish/internal/follower"
@@ -61,6 +62,7 @@ func (s *Stream) Status() Status {
 			status.State = Running
 		}
 		status.HeldBytes = session.held.Load()
+		status.Waiting = cmp.Or(status.Waiting, session.withheldOffsets())
 	}
 	for i, rows := range tables {
 		table := rows.Status()

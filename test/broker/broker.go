@@ -190,12 +190,6 @@ func (b *Broker) Stop() { b.running.Stop(time.Minute) }
 // Kill ends the broker as a crash would, and keeps its data.
 func (b *Broker) Kill() { b.running.Kill() }
 
-// Restart is Stop and Resume.
-func (b *Broker) Restart(ctx context.Context) error {
-	b.Stop()
-	return b.Resume(ctx)
-}
-
 // Process is the running node, for its log and its id.
 func (b *Broker) Process() *process.Process { return b.running }
 

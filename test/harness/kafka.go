@@ -51,6 +51,9 @@ func StartBrokerBehindProxy(tb testing.TB) (*broker.Broker, *Kafka, *Proxy) {
 	b, k := StartBroker(tb, broker.Options{
 		Listeners:  map[string]string{listener: "PLAINTEXT"},
 		Advertised: map[string]string{listener: proxy.Address},
+		// A lone broker that shuts down in the controlled way first leaves its partitions without a
+		// leader, and Kafka 4.4 then skips the markers of a transaction that ends, whatever the client.
+		Properties: map[string]string{"controlled.shutdown.enable": "false"},
 	})
 	proxy.mu.Lock()
 	defer proxy.mu.Unlock()
