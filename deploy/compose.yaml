@@ -23,7 +23,8 @@ services:
     restart: unless-stopped
 
   kafka:
-    image: apache/kafka:4.4.0
+    # Not 4.3 or 4.4, which can leave a transaction unfinished when a lone broker restarts.
+    image: apache/kafka:4.2.2
     environment:
       KAFKA_NODE_ID: 1
       KAFKA_PROCESS_ROLES: broker,controller

@@ -2,6 +2,7 @@
 package broker
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -25,12 +26,15 @@ import (
 var pom []byte
 
 const (
+	usualVersion = "4.4.0"
 	clusterID    = "R2FybmlzaFRlc3RCcm9rZQ"
 	startTimeout = 3 * time.Minute
 )
 
 // Options change a broker. The zero value is a small one on a free port.
 type Options struct {
+	// Version is Apache Kafka's, if not the usual one.
+	Version string
 	// Address is where the plain-text listener, named PLAINTEXT, binds.
 	Address string
 	// Listeners adds listeners on free ports: a name, and its security protocol such as SASL_SSL.
@@ -57,7 +61,7 @@ type Broker struct {
 
 // Start returns once the broker answers.
 func Start(ctx context.Context, opts Options) (*Broker, error) {
-	classpath, err := Classpath(ctx, pom)
+	classpath, err := Classpath(ctx, bytes.Replace(pom, []byte("VERSION"), []byte(cmp.Or(opts.Version, usualVersion)), 1))
 	if err != nil {
 		return nil, err
 	}

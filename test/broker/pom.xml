@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Not a Java project: it only tells Maven which Apache Kafka the suites run against. -->
+<!-- Not a Java project: it only tells Maven which Apache Kafka the suites run against. broker.go fills in the version. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>garnish</groupId>
@@ -11,7 +11,7 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka_2.13</artifactId>
-      <version>4.4.0</version>
+      <version>VERSION</version>
     </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>

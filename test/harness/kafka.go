@@ -51,9 +51,9 @@ func StartBrokerBehindProxy(tb testing.TB) (*broker.Broker, *Kafka, *Proxy) {
 	b, k := StartBroker(tb, broker.Options{
 		Listeners:  map[string]string{listener: "PLAINTEXT"},
 		Advertised: map[string]string{listener: proxy.Address},
-		// A lone broker that shuts down in the controlled way first leaves its partitions without a
-		// leader, and Kafka 4.4 then skips the markers of a transaction that ends, whatever the client.
-		Properties: map[string]string{"controlled.shutdown.enable": "false"},
+		// A lone broker's restart leaves its partitions without a leader for a moment. Kafka 4.3 and
+		// 4.4 then skip the markers of a transaction that ends, which no client can mend.
+		Version: "4.2.2",
 	})
 	proxy.mu.Lock()
 	defer proxy.mu.Unlock()
