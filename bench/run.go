@@ -77,10 +77,13 @@ func (r *run) measureAll(ctx context.Context, chosen []workload) error {
 					return err
 				}
 				r.clusters[w.embedded] = c
+				if err := r.warmBroker(ctx, c); err != nil {
+					return fmt.Errorf("warm the broker: %w", err)
+				}
 			}
 			for _, e := range w.entrants {
 				runtime.GC() // now, and not beside the system that is timed
-				t := &trial{job: w.jobOf(e), run: r, cluster: r.clusters[w.embedded], name: "bench-" + strings.ToLower(rand.Text()[:8])}
+				t := r.newTrial(w.jobOf(e), r.clusters[w.embedded])
 				measured, err := t.perform(ctx, w.measure)
 				if ctx.Err() != nil {
 					return context.Cause(ctx)
@@ -100,6 +103,21 @@ func (r *run) measureAll(ctx context.Context, chosen []workload) error {
 	}
 	if len(failed) > 0 {
 		return fmt.Errorf("these trials failed: %s", strings.Join(failed, ", "))
+	}
+	return nil
+}
+
+func (r *run) newTrial(j job, c *cluster) *trial {
+	return &trial{job: j, run: r, cluster: c, name: "bench-" + strings.ToLower(rand.Text()[:8])}
+}
+
+// warmBroker runs plain copies that do not count, or the first systems would pay for the broker's JIT compiler.
+func (r *run) warmBroker(ctx context.Context, c *cluster) error {
+	j := job{system: plain, kind: replicated, backlog: r.scaleRecords, rows: r.rows, partitions: r.partitions, keys: keys}
+	for began := time.Now(); time.Since(began) < r.warmUp; {
+		if _, err := r.newTrial(j, c).perform(ctx, throughput); err != nil {
+			return err
+		}
 	}
 	return nil
 }

@@ -7,8 +7,12 @@ import (
 	"time"
 )
 
-// inFlight is the most calls that any system may have under way.
-const inFlight = 128
+const (
+	// inFlight is the most calls that any system may have under way.
+	inFlight = 128
+	// keys is how many Kafka keys the events have.
+	keys = 600
+)
 
 type (
 	system string
@@ -107,7 +111,6 @@ func workloads(s sizes) []workload {
 		// On one partition it makes one call at a time, so the whole backlog would take twenty minutes.
 		blocking = entrant{"streams", "Kafka Streams", streams, func(j *job) { j.backlog = max(j.backlog/200, 20) }}
 	)
-	const keys = 600
 	table := func(k kind, backlog, rows int) job {
 		return job{kind: k, backlog: backlog, rows: rows, partitions: s.partitions, keys: keys}
 	}

@@ -33,6 +33,7 @@ func wrongUsage(format string, args ...any) error {
 // Main runs the process's command line and returns its exit status. The first
 // SIGINT or SIGTERM ends the command's context; a second one kills the process.
 func Main(version string) int {
+	spaceOutCollections()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop)
