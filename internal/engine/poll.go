@@ -17,8 +17,8 @@ const (
 	// heldLimit is the size of unfinished records and their answers at which fetching pauses.
 	heldLimit = 64 << 20
 	// fetchLimit bounds one response of one broker, as compressed; partitionFetchLimit one partition of it.
-	fetchLimit          = 2 << 20
-	partitionFetchLimit = 512 << 10
+	fetchLimit          = 1 << 20
+	partitionFetchLimit = 256 << 10
 	// stallLimit is how long a full lane that never waits may hold up the others before it is paused.
 	stallLimit = 200 * time.Millisecond
 )
