@@ -61,7 +61,8 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 	options.MemTableSize = 32 << 20
 	// Pebble takes the room for its two memtables out of the cache.
 	options.CacheSize = cacheBytes - cacheBytes/filterShare + 2*int64(options.MemTableSize)
-	options.L0StopWritesThreshold = 24
+	// A look-up asks every file that is not compacted yet, so a load may not run far ahead of compaction.
+	options.L0StopWritesThreshold = 8
 	options.LBaseMaxBytes = 256 << 20
 	options.TargetFileSizes[0] = 8 << 20
 	for level := range options.Levels {
