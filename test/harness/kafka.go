@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/garnish/garnish/test/broker"
@@ -163,7 +164,13 @@ func (k *Kafka) Await(topic string, n int) []*kgo.Record {
 // Committed gives a group's offsets in a topic, by partition.
 func (k *Kafka) Committed(group, topic string) map[int32]int64 {
 	k.tb.Helper()
-	offsets, err := k.Admin.FetchOffsets(k.tb.Context(), group)
+	var offsets kadm.OffsetResponses
+	var err error
+	// A new or restarted broker has no coordinator for a moment.
+	Eventually(k.tb, "the coordinator of "+group, func() bool {
+		offsets, err = k.Admin.FetchOffsets(k.tb.Context(), group)
+		return !kerr.IsRetriable(err)
+	})
 	must(k.tb, err)
 	committed := map[int32]int64{}
 	for partition, offset := range offsets[topic] {
