@@ -24,9 +24,9 @@ const (
 var errHeadersTooLarge = errors.New("response headers too large")
 
 // transport reaches one service. A small request over plain HTTP is written, and its response read,
-// by the goroutine that calls: net/http's Transport hands each exchange to two others, which costs
-// more than all the rest of a quick call. net/http still formats and parses, and TLS, HTTP/2,
-// proxies and large requests are left to it whole.
+// by the goroutine that calls: net/http's Transport hands each exchange to two others, which adds
+// to the cost of every call. net/http still formats and parses, and TLS, HTTP/2, proxies and large
+// requests are left to it whole.
 //
 // It is used without an http.Client, so nothing follows a redirect or puts a URL in an error.
 type transport struct {
