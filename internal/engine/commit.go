@@ -12,6 +12,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kversion"
 )
 
+// keepCommitting commits once an interval at most, and sets no timer while nothing is written.
+func (w *writer) keepCommitting(ctx context.Context) {
+	for sleep(ctx, w.session.plan.Properties.CommitInterval) {
+		select {
+		case <-w.written:
+			w.commit()
+		case <-ctx.Done():
+		}
+	}
+}
+
 // commit stores the offsets of all that was written before the call, or else aborts the session.
 func (w *writer) commit() {
 	w.committing.Lock()

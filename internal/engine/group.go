@@ -74,6 +74,7 @@ func (s *session) assigned(_ context.Context, client *kgo.Client, gained map[str
 		return
 	}
 	s.member = member
+	s.rouse()
 	var fresh []*lane
 	for _, stage := range s.plan.Stages {
 		for _, id := range gained[stage.Topic] {

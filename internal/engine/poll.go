@@ -27,7 +27,7 @@ func fetchOptions() []kgo.Opt {
 	return []kgo.Opt{
 		kgo.FetchMaxBytes(fetchLimit),
 		kgo.FetchMaxPartitionBytes(partitionFetchLimit),
-		// A resumed partition waits for the fetch in flight.
+		// A resumed partition waits for the fetch in flight; see dozeWhenIdle.
 		kgo.FetchMaxWait(500 * time.Millisecond),
 		// A topic may end in a transaction's marker, and the committed offset has to pass it.
 		kgo.KeepControlRecords(),
@@ -49,6 +49,9 @@ func (s *session) poll(ctx context.Context) {
 			}
 		})
 		s.consumer.AllowRebalance()
+		if len(fed) > 0 {
+			s.fed.Store(true)
+		}
 		s.awaitRoom(ctx, fed)
 	}
 }

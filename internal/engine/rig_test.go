@@ -35,9 +35,13 @@ type rig struct {
 
 // newRig takes the service's status for the request {"n": n}; it answers n times ten.
 func newRig(t *testing.T, status func(ctx context.Context, n int) int) *rig {
+	return newRigOf(t, 1, status)
+}
+
+func newRigOf(t *testing.T, brokers int, status func(ctx context.Context, n int) int) *rig {
 	t.Parallel()
 	r := &rig{t: t}
-	broker := must(kfake.NewCluster(kfake.NumBrokers(1), kfake.GroupMinSessionTimeout(time.Second)))
+	broker := must(kfake.NewCluster(kfake.NumBrokers(brokers), kfake.GroupMinSessionTimeout(time.Second)))
 	r.broker = broker
 	t.Cleanup(broker.Close)
 	r.cluster = must(kafka.NewCluster(kafka.Settings{Brokers: broker.ListenAddrs()}))

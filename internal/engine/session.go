@@ -45,6 +45,8 @@ type session struct {
 	held, answered atomic.Int64
 	// room wakes the poller when held bytes are released.
 	room chan struct{}
+	// fed says that records have been fetched since dozeWhenIdle last looked.
+	fed atomic.Bool
 
 	lanesMu sync.Mutex
 	lanes   map[partition]*lane
@@ -52,12 +54,14 @@ type session struct {
 	// member is the id that the group gave this session; "" until it has joined.
 	member   string
 	stopping bool
+	// rouse ends a doze.
+	rouse func()
 }
 
 func newSession(stream *Stream, topics map[string]kafka.Topic) *session {
 	s := &session{
 		Stream: stream, topics: topics, maxBytes: map[string]int{}, room: make(chan struct{}, 1),
-		lanes: map[partition]*lane{}, threads: map[*plan.Stage][]*thread{},
+		lanes: map[partition]*lane{}, threads: map[*plan.Stage][]*thread{}, rouse: func() {},
 	}
 	s.alive, s.abort = context.WithCancelCause(context.Background())
 	return s
@@ -103,12 +107,9 @@ func (s *session) run() error {
 	defer stopWorking()
 	s.spawn(func() { s.poll(working) })
 	s.spawn(func() { s.watchTopics(working) })
-	s.spawn(func() {
-		// Commits go on during a stop, whose calls may take longer than a transaction may stay open.
-		for sleep(s.alive, s.plan.Properties.CommitInterval) {
-			s.writer.commit()
-		}
-	})
+	s.spawn(func() { s.dozeWhenIdle(working) })
+	// Commits go on during a stop, whose calls may take longer than a transaction may stay open.
+	s.spawn(func() { s.writer.keepCommitting(s.alive) })
 	if s.options.UntilEnd {
 		s.spawn(func() { s.stopAtEnd(working) })
 	}

@@ -102,7 +102,7 @@ func (s *session) watchTopics(ctx context.Context) {
 	names := slices.Collect(maps.Keys(s.topics))
 	for sleep(ctx, interval) {
 		look, cancel := context.WithTimeout(ctx, interval)
-		now, err := s.options.Cluster.Describe(look, names...)
+		now, err := s.options.Cluster.Outline(look, names...)
 		if err == nil {
 			s.waitFor("")
 			s.compareTopics(now)

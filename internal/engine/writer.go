@@ -33,6 +33,8 @@ type writer struct {
 	// gate is read-locked to add to batch, and locked to replace it.
 	gate  sync.RWMutex
 	batch *batch
+	// written signals that a batch has got its first offset.
+	written chan struct{}
 	// checkedAge is when outputs were last compared with their topic's retention, in Unix seconds.
 	checkedAge atomic.Int64
 }
@@ -79,7 +81,7 @@ func newWriter(s *session) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: s, client: client, buffer: sendBuffer{freed: make(chan struct{}, 1)}}
+	w := &writer{session: s, client: client, buffer: sendBuffer{freed: make(chan struct{}, 1)}, written: make(chan struct{}, 1)}
 	w.batch = w.newBatch()
 	if s.plan.Properties.ExactlyOnce {
 		if err := w.beginFirstTransaction(); err != nil {
@@ -152,6 +154,7 @@ func (w *writer) write(last *kgo.Record, outputs []plan.Output) {
 	defer b.mu.Unlock()
 	if b.offsets[last.Topic] == nil {
 		b.offsets[last.Topic] = map[int32]kgo.EpochOffset{}
+		wake(w.written)
 	}
 	b.offsets[last.Topic][last.Partition] = kgo.EpochOffset{Epoch: last.LeaderEpoch, Offset: last.Offset + 1}
 }

@@ -111,24 +111,29 @@ func (r *Reader) Expired() int64 { return r.expired }
 // be none. It waits out an outage. Any error but the context's is final.
 func (r *Reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
 	for {
-		if err := cmp.Or(ctx.Err(), r.followTopic()); err != nil {
-			return nil, err
-		}
-		patience := readerPatience
-		if r.CaughtUp() {
-			patience = watchInterval
-		}
-		patient, cancel := context.WithTimeout(ctx, patience)
-		r.interrupt.Store(&cancel)
-		fetches := r.client.PollFetches(patient)
-		cancel()
-		if err := r.fetchFault(fetches); err != nil {
+		fetches, err := r.fetch(ctx)
+		if err != nil {
 			return nil, err
 		}
 		if records, moved := r.take(fetches); moved || r.skipEmptyTails(ctx) {
 			return records, nil
 		}
 	}
+}
+
+// fetch waits until records come, the topic changes, or a reader that is behind loses patience.
+func (r *Reader) fetch(ctx context.Context) (kgo.Fetches, error) {
+	patient, cancel := context.WithCancel(ctx)
+	defer cancel()
+	r.interrupt.Store(&cancel) // before the look at the topic, so that no change slips between the two
+	if err := cmp.Or(ctx.Err(), r.followTopic()); err != nil {
+		return nil, err
+	}
+	if !r.CaughtUp() {
+		defer time.AfterFunc(readerPatience, cancel).Stop()
+	}
+	fetches := r.client.PollFetches(patient)
+	return fetches, r.fetchFault(fetches)
 }
 
 func (r *Reader) fetchFault(fetches kgo.Fetches) error {
@@ -187,7 +192,7 @@ func (r *Reader) watch(ctx context.Context, name string) {
 			return
 		case <-ticks.C:
 		}
-		topics, err := r.cluster.Describe(ctx, name)
+		topics, err := r.cluster.Outline(ctx, name)
 		topic, exists := topics[name]
 		// One broker's word that a topic is missing may only mean that its metadata is behind.
 		if err == nil && (exists || wasMissing) {

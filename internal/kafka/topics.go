@@ -39,20 +39,32 @@ type Topic struct {
 // Describe asks the cluster, never a cache, about the named topics. A topic
 // that does not exist is absent from the result. Errors are explained.
 func (c *Cluster) Describe(ctx context.Context, names ...string) (map[string]Topic, error) {
+	topics, err := c.Outline(ctx, names...)
+	if err != nil {
+		return nil, err
+	}
+	return c.withConfigs(ctx, topics)
+}
+
+// Outline is Describe with one request less, for a watcher: only Name, ID and Partitions are the topic's own.
+func (c *Cluster) Outline(ctx context.Context, names ...string) (map[string]Topic, error) {
 	if len(names) == 0 {
 		return map[string]Topic{}, nil
 	}
-	return c.describe(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
+	return c.outline(ctx, slices.Compact(slices.Sorted(slices.Values(names))))
 }
 
 // Topics lists the topics that the principal may see, by name, without Kafka's own.
 func (c *Cluster) Topics(ctx context.Context) ([]Topic, error) {
-	topics, err := c.describe(ctx, nil)
+	topics, err := c.outline(ctx, nil)
+	if err == nil {
+		topics, err = c.withConfigs(ctx, topics)
+	}
 	return slices.SortedFunc(maps.Values(topics), func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) }), err
 }
 
-// describe covers all topics when names is nil.
-func (c *Cluster) describe(ctx context.Context, names []string) (map[string]Topic, error) {
+// outline covers all topics when names is nil.
+func (c *Cluster) outline(ctx context.Context, names []string) (map[string]Topic, error) {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range names {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
@@ -76,9 +88,16 @@ func (c *Cluster) describe(ctx context.Context, names []string) (map[string]Topi
 				MaxMessageBytes: DefaultMaxMessageBytes, Retention: defaultRetention,
 			}
 		}
-		return c.addConfigs(ctx, topics)
+		return nil
 	})
 	if err != nil {
+		return nil, err
+	}
+	return topics, nil
+}
+
+func (c *Cluster) withConfigs(ctx context.Context, topics map[string]Topic) (map[string]Topic, error) {
+	if err := c.ask(ctx, func(ctx context.Context) error { return c.addConfigs(ctx, topics) }); err != nil {
 		return nil, err
 	}
 	return topics, nil

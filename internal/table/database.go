@@ -54,6 +54,9 @@ func pebbleOptions(onDisk bool, cacheBytes int64) *pebble.Options {
 		L0StopWritesThreshold: 1000,
 	}
 	options.Experimental.ReadSamplingMultiplier = -1
+	// The default scheduler wakes ten times a second to see whether more compactions may run at once,
+	// which here is always one. Despite its name, this is the same scheduler without that timer.
+	options.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
 	if !onDisk {
 		return options
