@@ -95,6 +95,35 @@ func TestFailureStopsAtItsRecordAndARestartFinishes(t *testing.T) {
 	}
 }
 
+// Records are decoded ahead of their walk, in groups. The bad one ends a group, starts one, or lies within.
+func TestALargeTableEnrichesAllRecordsBeforeABadOne(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("rows", 1)
+	var table []*kgo.Record
+	for n := range 40_000 {
+		table = append(table, row(n))
+	}
+	r.produce(table...)
+	for _, good := range []int{15, 16, 17, 300} {
+		r.topic("in", 1)
+		r.numbers(0, good, 1)
+		r.produce(&kgo.Record{Topic: "in", Value: []byte(`{"n":`)}, &kgo.Record{Topic: "in", Value: []byte(`{"n":0}`)})
+		s := r.start(through(join) + rows)
+		if failure := r.awaitState(s, Failed).Failure; !strings.Contains(failure, fmt.Sprint("offset ", good)) {
+			t.Errorf("failure %q", failure)
+		}
+		_ = s.Stop()
+		r.wantOnceInOrder(good)
+		for n, out := range r.read("out") {
+			if want := fmt.Sprintf(`{"n":%d,"tags":{"row":%d}}`, n, n); string(out.Value) != want {
+				t.Fatalf("got %s, want %s", out.Value, want)
+			}
+		}
+		r.recreate("in")
+		r.recreate("out")
+	}
+}
+
 func TestAFailedElementHoldsBackItsWholeArray(t *testing.T) {
 	for _, step := range []string{ask + ", request: '{\"n\": value.n}'", "type: filter, where: value.n >= 0"} {
 		t.Run(step[6:12], func(t *testing.T) {

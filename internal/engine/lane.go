@@ -111,47 +111,6 @@ func (l *lane) run() {
 	}
 }
 
-// runInline is the fast path: a chunk at a time, in one goroutine.
-func (l *lane) runInline() {
-	w := newWorker(l)
-	var units []plan.Unit
-	var outputs []plan.Output
-	for {
-		next, ok := l.take()
-		if !ok {
-			return
-		}
-		var last *kgo.Record
-		var err error
-		for _, in := range next.records {
-			finished := len(outputs)
-			units, err = w.decode(in, units[:0])
-			for i := 0; i < len(units) && err == nil; i++ {
-				var more []plan.Output
-				if more, err = w.walker.Walk(l.working, &units[i], outputs); err == nil {
-					outputs = more
-				}
-			}
-			if err != nil {
-				outputs = outputs[:finished]
-				break
-			}
-			last = in
-		}
-		l.session.tally.collect(w.walker)
-		if last != nil {
-			l.session.writer.write(last, outputs)
-		}
-		if err != nil {
-			l.fail(err)
-			return
-		}
-		clear(outputs)
-		outputs = outputs[:0]
-		l.hold(-next.bytes)
-	}
-}
-
 // fail stops the stream at a record, unless that record's work was merely cut short.
 func (l *lane) fail(err error) {
 	switch {

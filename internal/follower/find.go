@@ -3,6 +3,7 @@ package follower
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -37,6 +38,13 @@ func (f *Follower) find(dst, key, partitionKey []byte) (entries record.JSON, fou
 		if found || f.view.Load() == v {
 			return entries, found, v, err
 		}
+	}
+}
+
+// Warm is [table.Table.Warm].
+func (f *Follower) Warm(keys iter.Seq[[]byte]) {
+	if rows := f.view.Load().table; rows != nil {
+		rows.Warm(keys)
 	}
 }
 

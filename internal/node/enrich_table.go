@@ -34,6 +34,8 @@ type EnrichTable struct {
 	Persist                             bool
 
 	usualKeys []record.Path
+	// placedByKey says that the event's partition key is its key.
+	placedByKey bool
 }
 
 func (e *EnrichTable) fields() []field {
@@ -88,7 +90,7 @@ func (e *EnrichTable) check(r *reader) {
 		r.add(r.node.Warningf("unused-field", "checkpoint-interval", "'checkpoint-interval' has no effect, since persist is false"))
 	}
 	if e.Crosses() && !r.node.Has("event-partition-key") {
-		e.EventPartitionKey = e.EventKey
+		e.EventPartitionKey, e.placedByKey = e.EventKey, true
 	}
 	if e.Crosses() && !r.node.Has("data-partition-key") {
 		e.DataPartitionKey = e.DataKey
@@ -138,7 +140,7 @@ func (e *EnrichTable) Depart(env *Env, rec *record.Record) ([]byte, error) {
 		return nil, errArrayEvent
 	}
 	if partitionKey, ok := e.keyOf(&env.partitionKey, e.EventPartitionKey, rec); ok {
-		return slices.Clone(partitionKey), nil
+		return partitionKey, nil
 	}
 	return KeyText(rec.Key), nil
 }
@@ -151,9 +153,11 @@ func (e *EnrichTable) Apply(ctx context.Context, env *Env, rec *record.Record) (
 	if record.KindOf(rec.Value) == record.Array {
 		return Outcome{}, errArrayEvent
 	}
-	key, ok := e.keyOf(&env.key, e.EventKey, rec)
+	key, ok := e.KeyOf(env, rec)
 	var partitionKey []byte
-	if ok && e.Crosses() {
+	if e.placedByKey {
+		partitionKey = key
+	} else if ok && e.Crosses() {
 		partitionKey, ok = e.keyOf(&env.partitionKey, e.EventPartitionKey, rec)
 	}
 	if !ok {
@@ -173,6 +177,11 @@ func (e *EnrichTable) Apply(ctx context.Context, env *Env, rec *record.Record) (
 	rec.Value = value
 	setMark(rec, MissHeader, env.Node, false)
 	return Outcome{Hit: true}, nil
+}
+
+// KeyOf returns the key that Apply would look up, which lasts until env is used again.
+func (e *EnrichTable) KeyOf(env *Env, rec *record.Record) (key []byte, ok bool) {
+	return e.keyOf(&env.key, e.EventKey, rec)
 }
 
 // keyOf builds a key in scratch. It is nil only if the event has none: "" is a key.

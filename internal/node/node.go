@@ -98,7 +98,7 @@ type Crossing interface {
 	// Crosses reports whether they do, with these settings.
 	Crosses() bool
 	// Depart readies rec for the topic, under the rules of [Step.Apply], and returns
-	// a new slice with the bytes that choose its partition. Nil lets it go to any.
+	// the bytes that choose its partition, which may lie in env. Nil lets it go to any.
 	Depart(env *Env, rec *record.Record) (partitionKey []byte, err error)
 	// Placement describes how Depart chooses those bytes. Equal descriptions place records alike.
 	Placement() string

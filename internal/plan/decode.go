@@ -38,29 +38,30 @@ func (u *Unit) Size() int {
 func (w *Walker) Decode(ctx context.Context, stage *Stage, in *kgo.Record, dst []Unit) ([]Unit, error) {
 	units := dst
 	for _, entry := range stage.entries {
-		unit := Unit{entry: entry, read: in.Value, Record: record.Record{
-			Key: record.Key{Raw: in.Key}, Headers: in.Headers, Timestamp: in.Timestamp,
-			Topic: in.Topic, Partition: in.Partition, Offset: in.Offset,
-		}}
+		units = append(units, Unit{}) // filled in place, since it is large
+		unit := &units[len(units)-1]
+		rec := &unit.Record
+		unit.entry, unit.read, rec.Key.Raw, rec.Headers = entry, in.Value, in.Key, in.Headers
+		rec.Timestamp, rec.Topic, rec.Partition, rec.Offset = in.Timestamp, in.Topic, in.Partition, in.Offset
 		if stage.Internal {
-			unit.fault = openEnvelope(in, &unit.Record)
+			unit.fault = w.envelopes.open(in, rec)
 		} else {
-			unit.fault = entry.decode(ctx, in, &unit.Record)
+			unit.fault = entry.decode(ctx, in, rec)
 		}
 		if unit.fault != nil && ctx.Err() != nil {
 			return dst, ctx.Err()
 		}
 		if unit.fault != nil && stopsStream(unit.fault) {
-			return dst, newFailure(entry, &unit, unit.fault)
+			return dst, newFailure(entry, unit, unit.fault)
 		}
-		units = appendUnits(units, &unit)
+		units = splitLast(units)
 	}
 	return units, nil
 }
 
 // Admit is Decode for a sample, which is JSON already. source indexes Plan.Nodes.
 func (w *Walker) Admit(source int, rec record.Record, dst []Unit) []Unit {
-	return appendUnits(dst, &Unit{Record: rec, read: rec.Value, entry: w.plan.vertices[source]})
+	return splitLast(append(dst, Unit{Record: rec, read: rec.Value, entry: w.plan.vertices[source]}))
 }
 
 func (v *vertex) decode(ctx context.Context, in *kgo.Record, rec *record.Record) error {
@@ -75,22 +76,24 @@ func (v *vertex) decode(ctx context.Context, in *kgo.Record, rec *record.Record)
 	return nil
 }
 
-func appendUnits(dst []Unit, whole *Unit) []Unit {
-	source, ok := whole.entry.Settings.(*node.Source)
-	if !ok || !source.SplitArrays || record.KindOf(whole.Record.Value) != record.Array {
-		return append(dst, *whole)
+// splitLast replaces the last unit by its elements, if it is an array that its source splits.
+func splitLast(units []Unit) []Unit {
+	last := len(units) - 1
+	source, ok := units[last].entry.Settings.(*node.Source)
+	if !ok || !source.SplitArrays || record.KindOf(units[last].Record.Value) != record.Array {
+		return units
 	}
-	before := len(dst)
+	whole, units := units[last], units[:last]
 	for element := range record.Elements(whole.Record.Value) {
-		part := *whole
+		part := whole
 		part.Record.Value, part.read = element, element
-		dst = append(dst, part)
+		units = append(units, part)
 	}
-	if len(dst) == before {
+	if len(units) == last {
 		whole.empty = true
-		dst = append(dst, *whole)
+		units = append(units, whole)
 	}
-	return dst
+	return units
 }
 
 // stopsStream reports whether an error is no fault of the record's.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -43,18 +42,37 @@ const (
 	atTopic       = atTopicLength + 1
 )
 
-func sealEnvelope(rec *record.Record, keying string) record.Headers {
+// envelopes seals and opens them for one goroutine, without an allocation for each.
+type envelopes struct {
+	bytes   slab[byte]
+	headers slab[record.Header]
+	// topic is that of the last one opened.
+	topic string
+}
+
+const slabBytes, slabHeaders = 4096, 64
+
+// keep copies a partition key out of scratch space.
+func (m *envelopes) keep(key []byte) []byte {
+	if key == nil {
+		return nil
+	}
+	return append(m.bytes.room(len(key), slabBytes), key...)
+}
+
+func (m *envelopes) seal(rec *record.Record, keying string) record.Headers {
 	var flags byte
 	if rec.Key.Computed {
 		flags |= flagComputed
 	}
-	e := make([]byte, 0, atTopic+len(rec.Topic)+len(rec.Key.Decoded))
+	e := m.bytes.room(atTopic+len(rec.Topic)+len(rec.Key.Decoded), slabBytes)
 	e = append(append(e, envelopeFormat, flags), keying...)
 	e = binary.BigEndian.AppendUint32(e, uint32(rec.Partition))
 	e = binary.BigEndian.AppendUint64(e, uint64(rec.Offset))
 	e = binary.BigEndian.AppendUint64(e, uint64(rec.Timestamp.UnixMilli()))
 	e = append(append(e, byte(len(rec.Topic))), rec.Topic...)
-	return rec.Headers.With(envelopeHeader, append(e, rec.Key.Decoded...))
+	headers := append(m.headers.room(len(rec.Headers)+1, slabHeaders), rec.Headers...)
+	return append(headers, record.Header{Key: envelopeHeader, Value: append(e, rec.Key.Decoded...)})
 }
 
 var errNoEnvelope = errors.New("the record on the internal topic was not written by Garnish")
@@ -77,8 +95,8 @@ func findEnvelope(in *kgo.Record) ([]byte, error) {
 	}
 }
 
-// openEnvelope restores the record that was sealed. On an error it leaves rec alone.
-func openEnvelope(in *kgo.Record, rec *record.Record) error {
+// open restores the record that was sealed. On an error it leaves rec alone.
+func (m *envelopes) open(in *kgo.Record, rec *record.Record) error {
 	e, err := findEnvelope(in)
 	if err != nil {
 		return err
@@ -99,7 +117,10 @@ func openEnvelope(in *kgo.Record, rec *record.Record) error {
 	}
 	rec.Key, rec.Headers = key, slices.Clip(in.Headers[:len(in.Headers)-1])
 	rec.Timestamp = time.UnixMilli(int64(binary.BigEndian.Uint64(e[atTimestamp:])))
-	rec.Topic = unique.Make(string(e[atTopic:atKey])).Value()
+	if topic := e[atTopic:atKey]; string(topic) != m.topic {
+		m.topic = string(topic)
+	}
+	rec.Topic = m.topic
 	rec.Partition = int32(binary.BigEndian.Uint32(e[atPartition:]))
 	rec.Offset = int64(binary.BigEndian.Uint64(e[atOffset:]))
 	return nil

@@ -48,8 +48,8 @@ func (w *Walker) writeInternal(v *vertex, from lineage) error {
 		return err
 	}
 	return w.write(v, &Output{
-		Topic: v.starts.Topic, Key: rec.Key.Raw, Value: rec.Value, Headers: sealEnvelope(rec, v.starts.Keying),
-		Timestamp: rec.Timestamp, Internal: true, PartitionKey: partitionKey,
+		Topic: v.starts.Topic, Key: rec.Key.Raw, Value: rec.Value, Headers: w.envelopes.seal(rec, v.starts.Keying),
+		Timestamp: rec.Timestamp, Internal: true, PartitionKey: w.envelopes.keep(partitionKey),
 	}, from)
 }
 

@@ -31,6 +31,7 @@ type Walker struct {
 	outputs     []Output
 	outputBytes int
 	journal     []tally
+	envelopes   envelopes
 }
 
 // Merges can double a record at every step, and so can a map. These bound one walk.

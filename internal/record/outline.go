@@ -45,17 +45,20 @@ func (o *outline) describes(v JSON) bool {
 
 // find is step.find for the object that the outline describes.
 func (o *outline) find(s *step, object JSON) span {
-	best, bestAt := noMatch, 0
+	best, bestAt, start := noMatch, 0, 0
 	for i := int(o.count) - 1; i >= 0 && best != exactMatch; i-- {
-		name, _ := nameAt(object, int(o.names[i]))
+		at := int(o.names[i])
+		if s.rulesOut(object[at+1]) {
+			continue
+		}
+		name, end := nameAt(object, at)
 		if m := s.match(name); m > best {
-			best, bestAt = m, i
+			best, bestAt, start = m, i, end
 		}
 	}
 	if best == noMatch {
 		return span{}
 	}
-	_, start := nameAt(object, int(o.names[bestAt]))
 	// The value ends before the comma that leads to the next name, or before the closing brace.
 	end := len(object)
 	if bestAt+1 < int(o.count) {

@@ -79,7 +79,7 @@ func quotedStep(text string) (next step, rest string, err error) {
 	name, rest, closed := strings.Cut(text[1:], "'")
 	if text[0] == '"' {
 		var end int
-		if end, closed = checkString([]byte(text), 0); closed {
+		if end, closed = checkStringFrom([]byte(text), 1); closed {
 			name, rest = string(AppendText(nil, JSON(text[:end]))), text[end:]
 		}
 	}

@@ -98,7 +98,7 @@ func (s *step) find(v JSON, known *outline) span {
 		}
 	}
 	best, found := noMatch, span{}
-	for m := (cursor{text: v}); m.next(); {
+	for m := (&cursor{text: v}); m.next(); {
 		if match := s.match(m.name); match != noMatch && match >= best {
 			best, found = match, m.span
 		}
@@ -123,6 +123,11 @@ func (s *step) match(name []byte) match {
 		return caseMatch
 	}
 	return noMatch
+}
+
+// rulesOut reports that no name whose JSON text starts with this byte can match.
+func (s *step) rulesOut(first byte) bool {
+	return s.ascii && len(s.name) > 0 && first|0x20 != s.name[0]|0x20 && first != '\\'
 }
 
 func newStep(name string, index int) step {

@@ -60,6 +60,22 @@ func TestValidateNamesThePlace(t *testing.T) {
 	}
 }
 
+// Strings and digits are read eight bytes at a time, so each byte is tried in each place of a word.
+func TestValidateJudgesEveryByteInEveryPlace(t *testing.T) {
+	const document = `{"a name of some length":["a text of some length",12345678901234567.12345678901e12,{"b":-1},true],"c":1}`
+	for at := range len(document) {
+		for c := range 256 {
+			text := []byte(document)
+			text[at] = byte(c)
+			for _, text := range [][]byte{text, text[:at+1], text[at:]} {
+				if err, want := Validate(text), json.Valid(text) && utf8.Valid(text); (err == nil) != want {
+					t.Fatalf("%q: got %v, want valid=%v", text, err, want)
+				}
+			}
+		}
+	}
+}
+
 func TestPathsRead(t *testing.T) {
 	rec := &Record{
 		Key:   Key{Decoded: JSON(`{"id":7}`)},
@@ -218,6 +234,9 @@ func FuzzOutlineAgainstScan(f *testing.F) {
 	f.Add(metric, "Tags")
 	f.Add(` { "a" : 1 , "A":[{"a":2}] ,"\u0061" : "}" } `, "a")
 	f.Add(`{"A":1,"A":2 }`, "a")
+	f.Add(`{"\u212a":1,"":2,"É":3}`, "k")
+	f.Add(`{"":2,"É":3}`, "é")
+	f.Add(`{"a":1,"":2}`, `[""]`)
 	f.Add(`[{"0":1}]`, "0")
 	f.Add(`{`+strings.Repeat(`"b":0,`, 26)+`"a":1}`, "a")
 	f.Add(`{"b":"`+strings.Repeat("x", 70_000)+`","a":1}`, "a")

@@ -50,7 +50,7 @@ func KindOf(v JSON) Kind {
 // Anything but an object has none.
 func Members(object JSON) iter.Seq2[[]byte, JSON] {
 	return func(yield func([]byte, JSON) bool) {
-		for m := (cursor{text: object}); m.next(); {
+		for m := (&cursor{text: object}); m.next(); {
 			if !yield(m.name, m.value()) {
 				return
 			}
@@ -88,7 +88,7 @@ func (s span) of(text JSON) JSON {
 }
 
 func findMember(object JSON, name string) (found span) {
-	for m := (cursor{text: object}); m.next(); {
+	for m := (&cursor{text: object}); m.next(); {
 		if string(m.name) == name {
 			found = m.span
 		}
@@ -113,7 +113,7 @@ func elementSpans(array JSON) iter.Seq[span] {
 	}
 }
 
-// cursor steps through the members of an object.
+// cursor steps through the members of an object. Loop over a pointer, or each turn copies it.
 type cursor struct {
 	text JSON
 	name []byte
@@ -133,8 +133,11 @@ func (m *cursor) next() bool {
 	if at = skipSpace(text, at+1); text[at] != '"' {
 		return false
 	}
-	name, end := nameAt(text, at)
-	m.nameStart, m.name, m.start = at, name, valueAfter(text, end)
+	end, escaped := skipString(text, at)
+	if m.nameStart, m.name = at, text[at+1:end-1]; escaped {
+		m.name = AppendText(nil, text[at:end])
+	}
+	m.start = skipSpace(text, skipSpace(text, end)+1)
 	m.end = skipValue(text, m.start)
 	return true
 }
@@ -160,11 +163,13 @@ func skipSpaceBack(text []byte, at int) int {
 }
 
 func skipSpace(text []byte, at int) int {
-	for at < len(text) && text[at] <= ' ' && (text[at] == ' ' || text[at] == '\n' || text[at] == '\r' || text[at] == '\t') {
+	for at < len(text) && isSpace(text[at]) {
 		at++
 	}
 	return at
 }
+
+func isSpace(c byte) bool { return c <= ' ' && (c == ' ' || c == '\n' || c == '\r' || c == '\t') }
 
 func trimSpace(v JSON) JSON {
 	if len(v) == 0 || v[0] > ' ' && v[len(v)-1] > ' ' {
@@ -177,7 +182,7 @@ func trimSpace(v JSON) JSON {
 func skipString(text []byte, at int) (end int, escaped bool) {
 	for at++; ; at++ {
 		for at+8 <= len(text) {
-			word := binary.LittleEndian.Uint64(text[at:])
+			word := binary.LittleEndian.Uint64(text[at : at+8])
 			special := (((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) &^ word & highs
 			if special != 0 {
 				at += bits.TrailingZeros64(special) >> 3

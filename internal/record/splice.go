@@ -45,8 +45,9 @@ func appendComma(dst []byte) []byte {
 // entry is a member to be merged into an object.
 type entry struct {
 	name []byte
-	// whole is the name, the colon and the value.
-	whole, value []byte
+	// nameStart and value are offsets among the entries.
+	nameStart int
+	value     span
 	// replaces is where the object's own value of that name lies.
 	replaces span
 	// repeated says that a later entry has the same name.
@@ -79,11 +80,13 @@ func (l *entryList) find(name []byte) *entry {
 
 func listEntries(object JSON, room []entry) entryList {
 	l := entryList{entries: room}
-	for m := (cursor{text: object}); m.next(); {
+	for m := (&cursor{text: object}); m.next(); {
 		if earlier := l.find(m.name); earlier != nil {
 			earlier.repeated = true
 		}
-		l.entries = append(l.entries, entry{name: m.name, whole: object[m.nameStart:m.end], value: m.value()})
+		l.entries = append(l.entries, entry{})
+		added := &l.entries[len(l.entries)-1]
+		added.name, added.nameStart, added.value = m.name, m.nameStart, m.span
 		if l.byName == nil && len(l.entries) > fewEntries {
 			l.byName = map[string]int{}
 			for i, e := range l.entries {
@@ -101,15 +104,15 @@ func appendMerged(dst []byte, object, entries JSON, overwrite bool) []byte {
 	var room [fewEntries]entry
 	list := listEntries(entries, room[:0])
 	conflicts := false
-	for m := (cursor{text: object}); m.next(); {
+	for m := (&cursor{text: object}); m.next(); {
 		if e := list.find(m.name); e != nil {
 			e.replaces, conflicts = m.span, true
 		}
 	}
 	copied := 0
-	for m := (cursor{text: object}); conflicts && overwrite && m.next(); {
+	for m := (&cursor{text: object}); conflicts && overwrite && m.next(); {
 		if e := list.find(m.name); e != nil && e.replaces == m.span {
-			dst = append(append(dst, object[copied:m.start]...), e.value...)
+			dst = append(append(dst, object[copied:m.start]...), e.value.of(entries)...)
 			copied = m.end
 		}
 	}
@@ -117,7 +120,7 @@ func appendMerged(dst []byte, object, entries JSON, overwrite bool) []byte {
 	dst = append(dst, object[copied:at]...)
 	for i := range list.entries {
 		if e := &list.entries[i]; !e.repeated && !e.replaces.exists() {
-			dst = append(appendComma(dst), e.whole...)
+			dst = append(appendComma(dst), entries[e.nameStart:e.value.end]...)
 		}
 	}
 	return append(dst, object[at:]...)

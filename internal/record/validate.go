@@ -14,79 +14,102 @@ const MaxDepth = 10_000
 
 // Validate reports why text is not one JSON value in UTF-8. Member names may repeat.
 //
-// Every record passes through here, so this is a flat loop that allocates nothing on ordinary input;
-// a fuzz test holds it to the verdicts of the standard decoder.
+// Every record passes through here, so it allocates nothing on ordinary input; a fuzz test holds it
+// to the verdicts of the standard decoder.
 func Validate(text []byte) error { return validate(text, nil) }
 
+// validate is a state machine with a label for each state. Plain strings, integers and the
+// punctuation between them are checked in line, since a call for each costs as much as the check.
 func validate(text []byte, members *outline) error {
 	var shallow [64]byte
-	closers := shallow[:0]
+	// closer ends the innermost open container, or is 0 outside any; outer has those around it.
+	outer, closer := shallow[:0], byte(0)
 	var at int
 	var ok bool
+
 value:
-	for {
-		if at = skipSpace(text, at); at == len(text) {
-			return syntaxError(text, at)
+	if uint(at) >= uint(len(text)) {
+		return syntaxError(text, at)
+	}
+	switch c := text[at]; {
+	case c == '"':
+		if at = skipPlain(text, at+1); uint(at) < uint(len(text)) && text[at] == '"' {
+			at++
+			goto afterValue
 		}
-		switch c := text[at]; c {
-		case '"':
-			at, ok = checkString(text, at)
-		case '{', '[':
-			if len(closers) == MaxDepth {
-				return fmt.Errorf("JSON is nested more than %d levels deep, which is the limit", MaxDepth)
-			}
-			closer := c + 2 // in ASCII, '}' and ']' come two after their openers
-			if at = skipSpace(text, at+1); at < len(text) && text[at] == closer {
-				at, ok = at+1, true
-				break
-			}
-			closers = append(closers, closer)
-			if ok = true; c == '{' {
-				if len(closers) == 1 {
-					members.note(at)
-				}
-				at, ok = checkName(text, at)
-			}
-			if ok {
-				continue
-			}
-		case 't':
-			at, ok = checkWord(text, at, "true")
-		case 'f':
-			at, ok = checkWord(text, at, "false")
-		case 'n':
-			at, ok = checkWord(text, at, "null")
-		default:
-			at, ok = checkNumber(text, at)
+		at, ok = checkStringFrom(text, at)
+	case c-'1' < 9:
+		if at = skipDigits(text, at+1); uint(at) < uint(len(text)) && text[at] == ',' {
+			goto afterValue
 		}
-		for ok {
-			at = skipSpace(text, at)
-			if len(closers) == 0 && at == len(text) {
-				return nil
-			}
-			if len(closers) == 0 || at == len(text) {
-				break
-			}
-			closer := closers[len(closers)-1]
-			switch text[at] {
-			case closer:
-				at, closers = at+1, closers[:len(closers)-1]
-			case ',':
-				if at = skipSpace(text, at+1); closer == '}' {
-					if len(closers) == 1 {
-						members.note(at)
-					}
-					at, ok = checkName(text, at)
-				}
-				if ok {
-					continue value
-				}
-			default:
-				ok = false
-			}
+		at, ok = checkFraction(text, at)
+	case c == '{' || c == '[':
+		if len(outer) == MaxDepth {
+			return fmt.Errorf("JSON is nested more than %d levels deep, which is the limit", MaxDepth)
+		}
+		// In ASCII, '}' and ']' come two after their openers.
+		if at = skipSpace(text, at+1); at < len(text) && text[at] == c+2 {
+			at++
+			goto afterValue
+		}
+		if outer, closer = append(outer, closer), c+2; c == '{' {
+			goto name
+		}
+		goto value
+	case c == 't':
+		at, ok = checkWord(text, at, "true")
+	case c == 'f':
+		at, ok = checkWord(text, at, "false")
+	case c == 'n':
+		at, ok = checkWord(text, at, "null")
+	case isSpace(c):
+		at++
+		goto value
+	default:
+		at, ok = checkNumber(text, at)
+	}
+	if !ok {
+		return syntaxError(text, at)
+	}
+
+afterValue:
+	if uint(at) >= uint(len(text)) {
+		if closer == 0 {
+			return nil
 		}
 		return syntaxError(text, at)
 	}
+	switch c := text[at]; {
+	case c == ',' && closer == '}':
+		at++
+	case c == ',' && closer == ']':
+		at++
+		goto value
+	case c == closer && closer != 0:
+		at, outer, closer = at+1, outer[:len(outer)-1], outer[len(outer)-1]
+		goto afterValue
+	case isSpace(c):
+		at++
+		goto afterValue
+	default:
+		return syntaxError(text, at)
+	}
+
+name:
+	if uint(at) >= uint(len(text)) || text[at] != '"' {
+		if at = skipSpace(text, at); at == len(text) || text[at] != '"' {
+			return syntaxError(text, at)
+		}
+	}
+	if len(outer) == 1 {
+		members.note(at)
+	}
+	if at = skipPlain(text, at+1); at+2 <= len(text) && string(text[at:at+2]) == `":` {
+		at += 2
+	} else if at, ok = checkNameFrom(text, at); !ok {
+		return syntaxError(text, at)
+	}
+	goto value
 }
 
 // SyntaxError says where a text stops being JSON.
@@ -116,11 +139,9 @@ func syntaxError(text []byte, at int) error {
 
 // Each check function takes the offset of a token, and returns the offset after it or that of the fault.
 
-func checkName(text []byte, at int) (int, bool) {
-	if at == len(text) || text[at] != '"' {
-		return at, false
-	}
-	at, ok := checkString(text, at)
+// checkNameFrom starts inside a name, and ends after its colon.
+func checkNameFrom(text []byte, at int) (int, bool) {
+	at, ok := checkStringFrom(text, at)
 	if !ok {
 		return at, false
 	}
@@ -143,13 +164,20 @@ func checkNumber(text []byte, at int) (int, bool) {
 	if text[at] == '-' {
 		at++
 	}
-	ok := true
 	if at < len(text) && text[at] == '0' {
-		at++
-	} else {
-		at, ok = checkDigits(text, at)
+		return checkFraction(text, at+1)
 	}
-	if ok && at < len(text) && text[at] == '.' {
+	at, ok := checkDigits(text, at)
+	if !ok {
+		return at, false
+	}
+	return checkFraction(text, at)
+}
+
+// checkFraction starts after a number's whole part. The fraction and the exponent are optional.
+func checkFraction(text []byte, at int) (int, bool) {
+	ok := true
+	if at < len(text) && text[at] == '.' {
 		at, ok = checkDigits(text, at+1)
 	}
 	if ok && at < len(text) && text[at]|0x20 == 'e' {
@@ -162,11 +190,8 @@ func checkNumber(text []byte, at int) (int, bool) {
 }
 
 func checkDigits(text []byte, at int) (int, bool) {
-	start := at
-	for at < len(text) && text[at]-'0' < 10 {
-		at++
-	}
-	return at, at > start
+	end := skipDigits(text, at)
+	return end, end > at
 }
 
 // Eight bytes are tested at once: (x - ones) &^ x & highs has its lowest bit in x's first zero byte.
@@ -175,17 +200,36 @@ const (
 	highs = 0x8080808080808080
 )
 
-func checkString(text []byte, at int) (int, bool) {
-	for at++; ; {
-		for at+8 <= len(text) {
-			word := binary.LittleEndian.Uint64(text[at:])
-			special := (word | (word - ones*' ') | ((word ^ ones*'"') - ones) | ((word ^ ones*'\\') - ones)) & highs
-			if special != 0 {
-				at += bits.TrailingZeros64(special) >> 3
-				break
-			}
-			at += 8
+func skipDigits(text []byte, at int) int {
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at : at+8])
+		if other := ((word - ones*'0') | (word + ones*(0x7F-'9'))) & highs; other != 0 {
+			return at + bits.TrailingZeros64(other)>>3
 		}
+	}
+	for at < len(text) && text[at]-'0' < 10 {
+		at++
+	}
+	return at
+}
+
+// skipPlain passes printable ASCII but for quotes and backslashes. It leaves a text's last few bytes.
+func skipPlain(text []byte, at int) int {
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at : at+8])
+		// Flipping one bit puts the quote right after the control characters, and leaves those among themselves.
+		// A byte beyond ASCII keeps its high bit through at least one of the two subtractions.
+		if special := (((word ^ ones*2) - ones*0x21) | ((word ^ ones*'\\') - ones)) & highs; special != 0 {
+			return at + bits.TrailingZeros64(special)>>3
+		}
+	}
+	return at
+}
+
+// checkStringFrom starts inside a string.
+func checkStringFrom(text []byte, at int) (int, bool) {
+	for {
+		at = skipPlain(text, at)
 		if at >= len(text) {
 			return at, false
 		}

@@ -115,9 +115,10 @@ func newArena(readers *readers, from allocator) *arena {
 
 func (a *arena) chunkAt(at location) *chunk { return (*a.directory.Load())[at>>offsetBits].Load() }
 
-func (a *arena) itemAt(at location) item {
-	return readItem(a.chunkAt(at).data[at&(1<<offsetBits-1):])
-}
+// from returns the rest of a chunk, which starts with the item at the location.
+func (a *arena) from(at location) []byte { return a.chunkAt(at).data[at&(1<<offsetBits-1):] }
+
+func (a *arena) itemAt(at location) item { return readItem(a.from(at)) }
 
 func (a *arena) oldestFirst() []*chunk {
 	chunks := make([]*chunk, 0, len(a.bySerial))

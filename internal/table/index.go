@@ -53,6 +53,15 @@ func (x *index) next(i int) int {
 	return i
 }
 
+// first returns the location of the first key with the tag, which is nearly always the one meant.
+func (x *index) first(tag uint64) (location, bool) {
+	for i := x.home(tag); ; i = x.next(i) {
+		if slot := x.slots[i].Load(); slot == emptySlot || slot>>locationBits == tag {
+			return locationIn(slot), slot != emptySlot
+		}
+	}
+}
+
 func (x *index) copyFrom(old *index) {
 	for i := range old.slots {
 		slot := old.slots[i].Load()

@@ -68,7 +68,7 @@ func (t *Table) noteLength(key []byte) {
 }
 
 // match appends to dst, as scratch space, and returns the row that the key matches.
-func (t *Table) match(dst, key []byte) (scratch []byte, found row, ok bool, err error) {
+func (t *Table) match(dst, key []byte) (scratch []byte, found stored, ok bool, err error) {
 	switch t.rules.Match {
 	case MatchPrefix:
 		return t.matchPrefix(dst, key)
@@ -78,16 +78,16 @@ func (t *Table) match(dst, key []byte) (scratch []byte, found row, ok bool, err 
 	return t.matchExact(dst, key)
 }
 
-func (t *Table) matchExact(dst, key []byte) (scratch []byte, found row, ok bool, err error) {
+func (t *Table) matchExact(dst, key []byte) (scratch []byte, found stored, ok bool, err error) {
 	scratch, err = t.store.read(dst, key)
 	if len(scratch) == len(dst) {
-		return dst, row{}, false, err
+		return dst, nil, false, err
 	}
-	found = decodeRow(scratch[len(dst):])
-	return scratch[:len(dst)], found, found.kind == present, nil
+	found = scratch[len(dst):]
+	return scratch[:len(dst)], found, rowKind(found[0]) == present, nil
 }
 
-func (t *Table) matchPrefix(dst, key []byte) (scratch []byte, found row, ok bool, err error) {
+func (t *Table) matchPrefix(dst, key []byte) (scratch []byte, found stored, ok bool, err error) {
 	for _, length := range t.lengths.all() {
 		if length > len(key) {
 			continue
@@ -99,10 +99,10 @@ func (t *Table) matchPrefix(dst, key []byte) (scratch []byte, found row, ok bool
 	return dst, found, ok, err
 }
 
-func (t *Table) matchNetwork(dst, key []byte) (scratch []byte, found row, ok bool, err error) {
+func (t *Table) matchNetwork(dst, key []byte) (scratch []byte, found stored, ok bool, err error) {
 	network, valid := parseNetwork(key)
 	if !valid {
-		return dst, row{}, false, nil
+		return dst, nil, false, nil
 	}
 	start := len(dst)
 	for _, bits := range t.lengths.all() {

@@ -55,6 +55,21 @@ func (r *row) encode(dst []byte) []byte {
 	return append(append(dst, r.partitionKey...), r.entries...)
 }
 
+// stored is an encoded row.
+type stored []byte
+
+// contents is the part of decodeRow that a look-up needs.
+func (body stored) contents() (partitionKey, entries []byte) {
+	const versionNumbers = 4
+	at := 1
+	for passed := 0; passed < versionNumbers; at++ {
+		passed += int(^body[at] >> 7) // a varint ends in a byte without the high bit
+	}
+	length, size := binary.Uvarint(body[at:])
+	rest := body[at+size:]
+	return rest[:length], rest[length:]
+}
+
 // decodeRow returns a row whose slices point into body.
 func decodeRow(body []byte) row {
 	var numbers [5]uint64

@@ -19,7 +19,9 @@ var ErrClosed = errors.New("the table is closed")
 type Table struct {
 	rules    Rules
 	rowsMove bool
-	kafkaKey kafkaKeyReader
+	// placedByKey says that the table is partitioned, and by the key itself.
+	placedByKey bool
+	kafkaKey    kafkaKeyReader
 	// partitions is how many shares the rows fall into; with 0 the table holds them all.
 	partitions int32
 
@@ -112,12 +114,13 @@ func NewMemory(rules Rules) *Table {
 
 func newTable(rules Rules, partitions int32) *Table {
 	t := &Table{
-		rules:      rules,
-		rowsMove:   rules.rowsMove(),
-		kafkaKey:   newKafkaKeyReader(rules.Key),
-		partitions: partitions,
-		readers:    &readers{},
-		admitted:   make([]bool, partitions),
+		rules:       rules,
+		rowsMove:    rules.rowsMove(),
+		placedByKey: rules.partitioned() && !rules.rowsMove(),
+		kafkaKey:    newKafkaKeyReader(rules.Key),
+		partitions:  partitions,
+		readers:     &readers{},
+		admitted:    make([]bool, partitions),
 	}
 	t.published.Store(&Counts{})
 	return t
@@ -132,14 +135,18 @@ func (t *Table) Find(key, partitionKey []byte) (entries record.JSON, found bool,
 // AppendFind is Find into a buffer, which it returns on a miss too. A memory table allocates
 // nothing once the buffer has grown to the size of a row.
 func (t *Table) AppendFind(dst, key, partitionKey []byte) (entries record.JSON, found bool, err error) {
-	if t.rules.partitioned() && !t.rowsMove && !bytes.Equal(key, partitionKey) {
+	if t.placedByKey && !bytes.Equal(key, partitionKey) {
 		return dst, false, nil
 	}
 	dst, match, found, err := t.lookUp(dst, key)
-	if !found || t.rowsMove && !bytes.Equal(match.partitionKey, partitionKey) {
+	if !found {
 		return dst, false, err
 	}
-	return append(dst, match.entries...), true, nil
+	place, entries := match.contents()
+	if t.rowsMove && !bytes.Equal(place, partitionKey) {
+		return dst, false, nil
+	}
+	return append(dst, entries...), true, nil
 }
 
 // Row is Find for any partition key.
@@ -148,13 +155,14 @@ func (t *Table) Row(key []byte) (entries record.JSON, found bool, err error) {
 	if !found {
 		return nil, false, err
 	}
-	return match.entries, true, nil
+	_, entries = match.contents()
+	return entries, true, nil
 }
 
-func (t *Table) lookUp(dst, key []byte) (scratch []byte, match row, found bool, err error) {
+func (t *Table) lookUp(dst, key []byte) (scratch []byte, match stored, found bool, err error) {
 	defer t.readers.enter().RUnlock()
 	if t.closed.Load() {
-		return dst, row{}, false, ErrClosed
+		return dst, nil, false, ErrClosed
 	}
 	return t.match(dst, key)
 }

@@ -327,6 +327,49 @@ func TestLookUpsInMemoryAllocateNothing(t *testing.T) {
 	}
 }
 
+func TestWarmingChangesNoAnswer(t *testing.T) {
+	table := open(t, Options{Rules: defaultRules()})
+	asked := 0
+	keys := func(yield func([]byte) bool) {
+		for n := 0; ; n += 3 { // the later ones have no row
+			if asked++; !yield(fmt.Append(nil, n*coldSlots/30)) {
+				return
+			}
+		}
+	}
+	apply(t, table, numbered("0", 0))
+	if table.Warm(keys); asked != 0 {
+		t.Errorf("a small table asked for %d keys", asked)
+	}
+	records := make([]record.Record, coldSlots)
+	for n := range records {
+		records[n] = numbered(fmt.Sprint(n), n)
+	}
+	loaded := make(chan struct{})
+	go func() {
+		defer close(loaded)
+		for range 3 { // grows the index, and then frees chunks
+			apply(t, table, records...)
+		}
+	}()
+	for loading := true; loading; {
+		select {
+		case <-loaded:
+			loading = false
+		default:
+		}
+		asked = 0
+		table.Warm(keys)
+	}
+	if _, found, _ := table.Find([]byte("7"), nil); !found || asked != WarmKeys {
+		t.Errorf("found %t after asking for %d keys", found, asked)
+	}
+	check(t, table.Close())
+	if table.Warm(keys); asked != WarmKeys {
+		t.Error("a closed table asked for keys")
+	}
+}
+
 func BenchmarkFind(b *testing.B) {
 	const rows = 100_000
 	for name, onDisk := range map[string]bool{"memory": false, "disk": true} {
