@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/garnish/garnish/internal/kafka"
+	"github.com/garnish/garnish/internal/plan"
 )
 
 const (
@@ -23,9 +24,18 @@ const (
 	stallLimit = 200 * time.Millisecond
 )
 
-func fetchOptions() []kgo.Opt {
+// bufferScale doubles the fetch and the send buffer of a stream with an internal topic, whose
+// records pass through both twice. Its requests would otherwise carry half as much of each topic.
+func (s *session) bufferScale() int32 {
+	if slices.ContainsFunc(s.plan.Stages, func(stage *plan.Stage) bool { return stage.Internal }) {
+		return 2
+	}
+	return 1
+}
+
+func (s *session) fetchOptions() []kgo.Opt {
 	return []kgo.Opt{
-		kgo.FetchMaxBytes(fetchLimit),
+		kgo.FetchMaxBytes(fetchLimit * s.bufferScale()),
 		kgo.FetchMaxPartitionBytes(partitionFetchLimit),
 		// A resumed partition waits for the fetch in flight; see dozeWhenIdle.
 		kgo.FetchMaxWait(500 * time.Millisecond),

@@ -11,26 +11,27 @@ const sendBufferLimit = 8 << 20
 // sendBuffer holds lanes back while the limit is passed. The client's own limit would block a lane
 // inside the writer's gate, and refuses any record that is larger than it.
 type sendBuffer struct {
+	limit int64
 	bytes atomic.Int64
 	freed chan struct{}
 }
 
 func (b *sendBuffer) acquire(ctx context.Context, bytes int64) {
 	waited := false
-	for b.bytes.Load() >= sendBufferLimit && ctx.Err() == nil {
+	for b.bytes.Load() >= b.limit && ctx.Err() == nil {
 		waited = true
 		select {
 		case <-b.freed:
 		case <-ctx.Done():
 		}
 	}
-	if b.bytes.Add(bytes) < sendBufferLimit && waited {
+	if b.bytes.Add(bytes) < b.limit && waited {
 		wake(b.freed) // for the next lane in line
 	}
 }
 
 func (b *sendBuffer) release(bytes int64) {
-	if left := b.bytes.Add(-bytes); left < sendBufferLimit && left+bytes >= sendBufferLimit {
+	if left := b.bytes.Add(-bytes); left < b.limit && left+bytes >= b.limit {
 		wake(b.freed)
 	}
 }

@@ -97,7 +97,7 @@ func (s *session) open() error {
 	// The client calls back as soon as it exists, and the callbacks take this lock first.
 	s.lanesMu.Lock()
 	defer s.lanesMu.Unlock()
-	s.consumer, err = s.options.Cluster.Client(append(s.groupOptions(), fetchOptions()...)...)
+	s.consumer, err = s.options.Cluster.Client(append(s.groupOptions(), s.fetchOptions()...)...)
 	return err
 }
 

@@ -81,7 +81,10 @@ func newWriter(s *session) (*writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{session: s, client: client, buffer: sendBuffer{freed: make(chan struct{}, 1)}, written: make(chan struct{}, 1)}
+	w := &writer{
+		session: s, client: client, written: make(chan struct{}, 1),
+		buffer: sendBuffer{limit: sendBufferLimit * int64(s.bufferScale()), freed: make(chan struct{}, 1)},
+	}
 	w.batch = w.newBatch()
 	if s.plan.Properties.ExactlyOnce {
 		if err := w.beginFirstTransaction(); err != nil {

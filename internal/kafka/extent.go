@@ -83,7 +83,7 @@ func (c *Cluster) probe(ctx context.Context, topic string, partition int32, from
 			}
 			switch {
 			case err != nil:
-				return err
+				return c.ExplainTopic(err, topic)
 			case len(fetched.Records) > 0:
 				result.nothing = fetched.Records[0].Offset >= end
 				return nil

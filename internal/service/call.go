@@ -172,7 +172,7 @@ func (e *endpoint) request(ctx context.Context, q *question, id *identity) *http
 			// net/http resends on each idle connection in turn, so a request that makes the
 			// service hang up would be sent hundreds of times. The third try gets a new one.
 			if resent++; resent == mostResends {
-				e.transport.CloseIdleConnections()
+				e.transport.standard.CloseIdleConnections()
 			}
 			return io.NopCloser(bytes.NewReader(q.body)), nil
 		}

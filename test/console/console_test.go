@@ -138,7 +138,7 @@ func TestTwoConsolesShareAStreamAndOneTakesOver(t *testing.T) {
 
 func TestAnOutageOfKafkaIsWaitedOut(t *testing.T) {
 	t.Parallel()
-	_, k, proxy := harness.StartBrokerBehindProxy(t)
+	_, k, proxy := harness.StartBrokerBehindProxy(t, "")
 	s := newSite(t, k)
 	s.config["garnish.kafka.brokers"] = proxy.Address
 	c, st := s.serve(t.TempDir()), s.newStream("outage")

@@ -12,7 +12,9 @@ import (
 // One broker of this test's own serves a stream of each kind, and each fault strikes them all.
 func TestBrokerFaultsLoseNothing(t *testing.T) {
 	t.Parallel()
-	b, k, proxy := harness.StartBrokerBehindProxy(t)
+	// A lone broker's restart leaves its partitions without a leader for a moment. Kafka 4.3 and
+	// 4.4 then skip the markers of a transaction that ends, which no client can mend.
+	b, k, proxy := harness.StartBrokerBehindProxy(t, "4.2.2")
 	var scenes []*scene
 	for _, guarantee := range []string{atLeastOnce, exactlyOnce} {
 		for _, repartition := range []bool{false, true} {

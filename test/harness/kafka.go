@@ -45,16 +45,15 @@ func StartBroker(tb testing.TB, opts broker.Options) (*broker.Broker, *Kafka) {
 
 // StartBrokerBehindProxy is StartBroker with a second way in. Clients that are given
 // the proxy's address stay on it, while the returned Kafka goes straight to the broker.
-func StartBrokerBehindProxy(tb testing.TB) (*broker.Broker, *Kafka, *Proxy) {
+// An empty version is the usual one.
+func StartBrokerBehindProxy(tb testing.TB, version string) (*broker.Broker, *Kafka, *Proxy) {
 	tb.Helper()
 	const listener = "PROXIED"
 	proxy := StartProxy(tb, "")
 	b, k := StartBroker(tb, broker.Options{
 		Listeners:  map[string]string{listener: "PLAINTEXT"},
 		Advertised: map[string]string{listener: proxy.Address},
-		// A lone broker's restart leaves its partitions without a leader for a moment. Kafka 4.3 and
-		// 4.4 then skip the markers of a transaction that ends, which no client can mend.
-		Version: "4.2.2",
+		Version:    version,
 	})
 	proxy.mu.Lock()
 	defer proxy.mu.Unlock()
