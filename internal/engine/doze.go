@@ -29,6 +29,7 @@ func (s *session) doze(ctx context.Context) {
 	topics := stageTopics(s.plan)
 	s.consumer.PauseFetchTopics(topics...)
 	defer s.consumer.ResumeFetchTopics(topics...)
+	s.log.Debug("dozing until a record comes")
 	s.options.Cluster.AwaitRecords(ctx, s.consumer, positions)
 }
 

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -20,6 +21,7 @@ func TestBrokerFaultsLoseNothing(t *testing.T) {
 		for _, repartition := range []bool{false, true} {
 			s := newScene(t, k, guarantee, 2)
 			s.repartition, s.settings["garnish.kafka.brokers"], s.properties["session.timeout.ms"] = repartition, proxy.Address, 6000
+			s.settings["garnish.log.level"] = "debug"
 			s.scorer.set(unevenly)
 			s.ask["concurrency"] = 4
 			s.start("")
@@ -46,6 +48,8 @@ func TestBrokerFaultsLoseNothing(t *testing.T) {
 			proxy.Mend()
 		}},
 		{"a broker restart", func(*scene) { b.Stop(); resume() }},
+		{"an idle spell", func(*scene) { awaitDoze(scenes) }},
+		{"a broker restart in an idle spell", func(*scene) { awaitDoze(scenes); b.Stop(); resume() }},
 	}
 	if rounds(2) > 1 {
 		faults = append(faults, fault{"a broker crash", func(*scene) { b.Kill(); resume() }})
@@ -60,5 +64,18 @@ func TestBrokerFaultsLoseNothing(t *testing.T) {
 	midStream(scenes...)
 	for _, s := range scenes {
 		s.reconcile(true)
+	}
+}
+
+// awaitDoze waits until each scene's process has fallen into a new doze.
+func awaitDoze(scenes []*scene) {
+	dozes := func(s *scene) int { return strings.Count(s.running[0].Stderr(), "dozing") }
+	before := make([]int, len(scenes))
+	for i, s := range scenes {
+		before[i] = dozes(s)
+		s.sendMixed(1) // ends a doze that has begun
+	}
+	for i, s := range scenes {
+		s.eventually("a doze", func() bool { return dozes(s) > before[i] })
 	}
 }
