@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"flag"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -14,12 +16,17 @@ func copyCommand(ctx context.Context, args []string) error {
 	brokers := flags.String("brokers", "127.0.0.1:9092", "a broker's address")
 	from := flags.String("from", "", "the topic to read")
 	to := flags.String("to", "", "the topic to write")
+	via := flags.String("via", "", "a topic to write and read in between, as a partitioned table does")
 	linger := flags.Duration("linger", 10*time.Millisecond, "how long a batch waits to fill")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
+	next := map[string]string{*from: *to}
+	if *via != "" {
+		next[*from], next[*via] = *via, *to
+	}
 	client, err := kgo.NewClient(
-		kgo.SeedBrokers(*brokers), kgo.ConsumerGroup(*to), kgo.ConsumeTopics(*from),
+		kgo.SeedBrokers(*brokers), kgo.ConsumerGroup(*to), kgo.ConsumeTopics(slices.Collect(maps.Keys(next))...),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.FetchMaxWait(500*time.Millisecond),
 		kgo.ProducerLinger(*linger), kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.MaxBufferedRecords(50_000),
 	)
@@ -36,7 +43,7 @@ func copyCommand(ctx context.Context, args []string) error {
 	}
 	for ctx.Err() == nil {
 		client.PollFetches(ctx).EachRecord(func(r *kgo.Record) {
-			r.Topic = *to
+			r.Topic = next[r.Topic]
 			client.Produce(ctx, r, written)
 		})
 	}

@@ -33,6 +33,11 @@ func (t *trial) command(ctx context.Context) (*exec.Cmd, error) {
 		if t.lowLatency {
 			cmd.Args = append(cmd.Args, "-linger", "0")
 		}
+		if t.kind == partitioned && err == nil {
+			var via topic
+			via, err = t.cluster.createTopic(ctx, t.name+"-via", t.partitions)
+			cmd.Args = append(cmd.Args, "-via", via.name)
+		}
 		return cmd, err
 	default:
 		return t.peerCommand(ctx)

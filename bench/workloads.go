@@ -101,6 +101,7 @@ func workloads(s sizes) []workload {
 	var (
 		ours        = entrant{"garnish", "Garnish", garnish, nil}
 		floor       = entrant{"copy", "Plain copy", plain, nil}
+		twoTrips    = entrant{"copy", "Plain copy through a middle topic", plain, nil}
 		kafkaPeer   = entrant{"streams", "Kafka Streams", streams, nil}
 		flinkPeer   = entrant{"flink", "Flink", flink, nil}
 		exactlyOnce = entrant{"exactly-once", "Garnish, exactly once", garnish, func(j *job) { j.exactlyOnce = true }}
@@ -121,7 +122,7 @@ func workloads(s sizes) []workload {
 
 	return []workload{
 		{"table", "Replicated table", false, throughput, table(replicated, s.records, s.rows), []entrant{floor, ours, exactlyOnce, avro, kafkaPeer, flinkPeer}},
-		{"partitioned", "Partitioned table", false, throughput, table(partitioned, s.partitionedRecords, s.manyRows), []entrant{ours, kafkaPeer, flinkPeer}},
+		{"partitioned", "Partitioned table", false, throughput, table(partitioned, s.partitionedRecords, s.manyRows), []entrant{twoTrips, ours, kafkaPeer, flinkPeer}},
 		{"service", "Slow service, in order", false, throughput, slow, []entrant{ours, exactlyOnce, blocking, flinkPeer}},
 		{"calls", "Service that answers at once", false, throughput, quick, []entrant{ours, kafkaPeer, flinkPeer}},
 		{"latency", "1,000 records/s through a table", false, latency, paced, []entrant{floor, ours, kafkaPeer, flinkPeer}},
