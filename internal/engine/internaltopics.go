@@ -210,7 +210,7 @@ func deleteTopics(ctx context.Context, cluster *kafka.Cluster, names []string) e
 
 // trimInternalTopics deletes the committed records of this instance's internal partitions.
 func (s *session) trimInternalTopics(ctx context.Context) {
-	if !slices.ContainsFunc(s.plan.Stages, func(stage *plan.Stage) bool { return stage.Internal }) {
+	if !s.hasInternalTopics() {
 		return
 	}
 	committed, err := committedOffsets(ctx, s.options.Cluster, s.plan.Group)
@@ -275,4 +275,8 @@ func EraseTopics(ctx context.Context, cluster *kafka.Cluster, name string) error
 		return cluster.ExplainGroup(err, group)
 	}
 	return nil
+}
+
+func (s *Stream) hasInternalTopics() bool {
+	return slices.ContainsFunc(s.plan.Stages, func(stage *plan.Stage) bool { return stage.Internal })
 }

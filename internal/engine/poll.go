@@ -11,7 +11,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/garnish/garnish/internal/kafka"
-	"github.com/garnish/garnish/internal/plan"
 )
 
 const (
@@ -27,7 +26,7 @@ const (
 // bufferScale doubles the fetch and the send buffer of a stream with an internal topic, whose
 // records pass through both twice. Its requests would otherwise carry half as much of each topic.
 func (s *session) bufferScale() int32 {
-	if slices.ContainsFunc(s.plan.Stages, func(stage *plan.Stage) bool { return stage.Internal }) {
+	if s.hasInternalTopics() {
 		return 2
 	}
 	return 1

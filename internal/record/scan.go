@@ -133,6 +133,7 @@ func (m *cursor) next() bool {
 	if at = skipSpace(text, at+1); text[at] != '"' {
 		return false
 	}
+	// This is nameAt and valueAfter, which the compiler would not inline, for every member of a merge.
 	end, escaped := skipString(text, at)
 	if m.nameStart, m.name = at, text[at+1:end-1]; escaped {
 		m.name = AppendText(nil, text[at:end])
