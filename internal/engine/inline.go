@@ -14,9 +14,12 @@ import (
 type inline struct {
 	*worker
 	// units are those of the records in hand; ends says where each record's end.
-	units   []plan.Unit
-	ends    []int
-	outputs []plan.Output
+	units []plan.Unit
+	ends  []int
+	// outputs are those not yet written, of the records up to finished.
+	outputs     []plan.Output
+	outputBytes int64
+	finished    *kgo.Record
 	// keys are the units' keys in the table of that index; nil if they cannot be known ahead.
 	keys  iter.Seq[[]byte]
 	table int
@@ -30,37 +33,44 @@ func (l *lane) runInline() {
 		if !ok {
 			return
 		}
-		finished, err := r.process(next.records)
-		l.session.tally.collect(r.walker)
-		if finished > 0 {
-			l.session.writer.write(next.records[finished-1], r.outputs)
-		}
+		err := r.process(next.records)
+		r.write()
 		if err != nil {
 			l.fail(err)
 			return
 		}
-		clear(r.outputs)
-		r.outputs = r.outputs[:0]
 		l.hold(-next.bytes)
 	}
 }
 
-// process gathers the outputs of the records before the first that fails, and counts those records.
-func (r *inline) process(records []*kgo.Record) (finished int, err error) {
-	for finished < len(records) && err == nil {
-		err = r.decodeSome(records[finished:])
+// process gathers the outputs of the records before the first that fails.
+func (r *inline) process(records []*kgo.Record) (err error) {
+	for len(records) > 0 && err == nil {
+		err = r.decodeSome(records)
 		if r.keys != nil && len(r.units) > 1 {
 			r.lane.session.tables[r.table].Warm(r.keys)
 		}
 		start := 0
 		for _, end := range r.ends {
 			if err := r.walk(r.units[start:end]); err != nil {
-				return finished, err
+				return err
 			}
-			start, finished = end, finished+1
+			start, r.finished, records = end, records[0], records[1:]
+			if r.outputBytes >= writeLimit {
+				r.write()
+			}
 		}
 	}
-	return finished, err
+	return err
+}
+
+func (r *inline) write() {
+	r.lane.session.tally.collect(r.walker)
+	if r.finished != nil {
+		r.lane.session.writer.write(r.finished, r.outputs)
+	}
+	clear(r.outputs)
+	r.finished, r.outputs, r.outputBytes = nil, r.outputs[:0], 0
 }
 
 // decodeSome takes records in hand, up to one that fails.
@@ -86,6 +96,7 @@ func (r *inline) walk(units []plan.Unit) (err error) {
 			return err
 		}
 	}
+	r.outputBytes += valueBytes(outputs[len(r.outputs):])
 	r.outputs = outputs
 	return nil
 }

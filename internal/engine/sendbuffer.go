@@ -3,10 +3,25 @@ package engine
 import (
 	"context"
 	"sync/atomic"
+
+	"github.com/garnish/garnish/internal/plan"
 )
 
-// sendBufferLimit bounds the outputs that Kafka has not acknowledged yet.
-const sendBufferLimit = 8 << 20
+const (
+	// sendBufferLimit bounds the outputs that Kafka has not acknowledged yet.
+	sendBufferLimit = 8 << 20
+	// writeLimit is the size of outputs at which a lane writes what it has. The buffer takes a write
+	// whole, so this is how far it can pass its limit.
+	writeLimit = 1 << 20
+)
+
+// valueBytes is the size of the outputs' values.
+func valueBytes(outputs []plan.Output) (bytes int64) {
+	for i := range outputs {
+		bytes += int64(len(outputs[i].Value))
+	}
+	return bytes
+}
 
 // sendBuffer holds lanes back while the limit is passed. The client's own limit would block a lane
 // inside the writer's gate, and refuses any record that is larger than it.

@@ -177,10 +177,7 @@ func (w *window) admit(leader *worker, in *kgo.Record) *job {
 }
 
 func (w *window) finish(j *job, unit int, outputs []plan.Output, err error) {
-	var bytes int64
-	for i := range outputs {
-		bytes += int64(len(outputs[i].Value))
-	}
+	bytes := valueBytes(outputs)
 	w.lane.hold(bytes)
 	w.lane.session.answered.Add(bytes)
 	w.mu.Lock()
@@ -211,8 +208,8 @@ func (w *window) release(changed *job) {
 	w.releasing = true
 	for {
 		n := 0
-		for n < len(w.jobs) && w.jobs[n].unfinished == 0 && w.jobs[n].err == nil {
-			n++
+		for bytes := int64(0); bytes < writeLimit && n < len(w.jobs) && w.jobs[n].unfinished == 0 && w.jobs[n].err == nil; n++ {
+			bytes += w.jobs[n].answered
 		}
 		if n == 0 {
 			break

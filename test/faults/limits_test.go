@@ -138,7 +138,29 @@ func TestUnfinishedWorkIsBounded(t *testing.T) {
 				t.Errorf("%d records of 800 KB are held behind the first", calls)
 			}
 			close(gate)
-			s.awaitCommitted(s.in, map[int32]int64{0: int64(calls) + 20})
+			s.awaitCommitted(s.in, map[int32]int64{0: min(count, 3*int64(calls))})
 		})
+	}
+}
+
+// One small fetch of events grows into more than the process may hold.
+func TestOutputsOfLargeRowsAreBounded(t *testing.T) {
+	t.Parallel()
+	const partitions, each = 3, 256
+	k := harness.Shared(t)
+	s, rows := newScene(t, k, atLeastOnce, partitions), k.Topic("rows", 1)
+	k.Produce(rows, &kgo.Record{Value: []byte(`{"key":"scored","data":{"note":"` + strings.Repeat("x", 800_000) + `"}}`)})
+	s.capped, s.tables = true, []object{{"id": "rows", "type": "table", "topic": rows}}
+	s.ask = object{"id": "find", "type": "enrich-table", "table": "rows", "event-key": "fate", "on-miss": "dead-letter"}
+	ends := map[int32]int64{}
+	for partition := range int32(partitions) {
+		s.send(each, scored, partition)
+		ends[partition] = each
+	}
+	s.start("")
+	s.awaitCommitted(s.in, ends)
+	written, err := k.Admin.ListEndOffsets(t.Context(), s.out)
+	if total := written[s.out][0].Offset + written[s.out][1].Offset; err != nil || total != partitions*each {
+		t.Errorf("%d outputs, want %d; %v", total, partitions*each, err)
 	}
 }

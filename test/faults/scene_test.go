@@ -51,7 +51,8 @@ type scene struct {
 	// repartition puts an internal topic before the service. capped limits each process's memory.
 	repartition, capped bool
 	// extra are nodes to put after the source. The filter reads from the last of them.
-	extra []object
+	extra  []object
+	tables []object
 
 	sent    []sent
 	running []*instance
@@ -87,7 +88,7 @@ func (s *scene) deadLetters() string { return s.name + "-dead-letter" }
 func (s *scene) committed() map[int32]int64 { return s.kafka.Committed("garnish-"+s.name, s.in) }
 
 func (s *scene) design() string {
-	nodes := append([]object{{"id": "in", "type": "source", "topic": s.in}}, s.extra...)
+	nodes := slices.Concat(s.tables, []object{{"id": "in", "type": "source", "topic": s.in}}, s.extra)
 	then := func(node object) {
 		node = maps.Clone(node)
 		node["from"] = nodes[len(nodes)-1]["id"]

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -82,11 +83,21 @@ func Start(tb testing.TB, c Command) *Garnish {
 	tb.Cleanup(func() {
 		p.Kill()
 		if tb.Failed() {
-			log := p.Stderr()
-			tb.Logf("garnish %s (process %d):\n%s", strings.Join(c.Args, " "), p.PID(), log[max(0, len(log)-8000):])
+			tb.Logf("garnish %s (process %d):\n%s", strings.Join(c.Args, " "), p.PID(), lastWords(p.Stderr()))
 		}
 	})
 	return &Garnish{Process: p, tb: tb}
+}
+
+var crash = regexp.MustCompile(`(?m)^(panic|fatal error): `)
+
+// lastWords is the end of a log. After a crash that is the cause, and not the last of the stacks.
+func lastWords(log string) string {
+	const most = 8000
+	if at := crash.FindStringIndex(log); at != nil {
+		log = log[:min(len(log), at[0]+most/2)]
+	}
+	return log[max(0, len(log)-most):]
 }
 
 // Run runs a command to its end, which must be the exit code want.
