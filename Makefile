@@ -12,8 +12,9 @@ WITH_BINARY := GARNISH_BINARY=$(CURDIR)/bin/garnish
 .NOTPARALLEL:
 .PHONY: build check lint race web suites trial soak kafka bench dist tools help
 
+# Without cgo, as it is shipped: with it, Pebble's cache and the threads' stacks take memory differently.
 build: ## Build bin/garnish
-	go build -ldflags '-X main.version=$(VERSION)' -o bin/garnish ./cmd/garnish
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o bin/garnish ./cmd/garnish
 
 check: tools lint race web suites trial ## Everything that a change must pass, after go test ./...
 
