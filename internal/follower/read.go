@@ -202,7 +202,7 @@ func (p *pass) decode(ctx context.Context, in *kgo.Record, out *table.Message) e
 	o := &p.follower.options
 	out.Record = record.Record{Timestamp: in.Timestamp, Partition: in.Partition, Offset: in.Offset}
 	if out.Record.Key, out.Fault = serde.DecodeKey(ctx, o.KeySerde, in.Key); out.Fault == nil {
-		out.Fault = serde.DecodeValue(ctx, o.ValueSerde, in.Value, &out.Record)
+		out.Fault = serde.DecodeValue(ctx, o.ValueSerde, in.Value, nil, &out.Record)
 	}
 	if out.Fault != nil && (errors.Is(out.Fault, serde.ErrRegistry) || ctx.Err() != nil) {
 		return fmt.Errorf("topic '%s', partition %d, offset %d: %w", o.Topic, in.Partition, in.Offset, out.Fault)

@@ -44,9 +44,9 @@ func (w *Walker) Decode(ctx context.Context, stage *Stage, in *kgo.Record, dst [
 		unit.entry, unit.read, rec.Key.Raw, rec.Headers = entry, in.Value, in.Key, in.Headers
 		rec.Timestamp, rec.Topic, rec.Partition, rec.Offset = in.Timestamp, in.Topic, in.Partition, in.Offset
 		if stage.Internal {
-			unit.fault = w.envelopes.open(in, rec)
+			unit.fault = w.envelopes.open(in, &w.shape, rec)
 		} else {
-			unit.fault = entry.decode(ctx, in, rec)
+			unit.fault = entry.decode(ctx, in, &w.shape, rec)
 		}
 		if unit.fault != nil && ctx.Err() != nil {
 			return dst, ctx.Err()
@@ -64,12 +64,12 @@ func (w *Walker) Admit(source int, rec record.Record, dst []Unit) []Unit {
 	return splitLast(append(dst, Unit{Record: rec, read: rec.Value, entry: w.plan.vertices[source]}))
 }
 
-func (v *vertex) decode(ctx context.Context, in *kgo.Record, rec *record.Record) error {
+func (v *vertex) decode(ctx context.Context, in *kgo.Record, like *record.Shape, rec *record.Record) error {
 	key, err := serde.DecodeKey(ctx, v.keySerde, in.Key)
 	if err != nil {
 		return fmt.Errorf("cannot decode the key: %w", err)
 	}
-	if err := serde.DecodeValue(ctx, v.valueSerde, in.Value, rec); err != nil {
+	if err := serde.DecodeValue(ctx, v.valueSerde, in.Value, like, rec); err != nil {
 		return fmt.Errorf("cannot decode the value: %w", err)
 	}
 	rec.Key = key

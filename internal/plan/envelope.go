@@ -96,7 +96,7 @@ func findEnvelope(in *kgo.Record) ([]byte, error) {
 }
 
 // open restores the record that was sealed. On an error it leaves rec alone.
-func (m *envelopes) open(in *kgo.Record, rec *record.Record) error {
+func (m *envelopes) open(in *kgo.Record, like *record.Shape, rec *record.Record) error {
 	e, err := findEnvelope(in)
 	if err != nil {
 		return err
@@ -110,7 +110,7 @@ func (m *envelopes) open(in *kgo.Record, rec *record.Record) error {
 		err = record.Validate(key.Decoded)
 	}
 	if err == nil && in.Value != nil {
-		err = rec.ReadJSON(in.Value)
+		err = rec.ReadJSON(in.Value, like)
 	}
 	if err != nil {
 		return fmt.Errorf("the record on the internal topic is damaged: %w", err)

@@ -32,6 +32,7 @@ type Walker struct {
 	outputBytes int
 	journal     []tally
 	envelopes   envelopes
+	shape       record.Shape
 }
 
 // Merges can double a record at every step, and so can a map. These bound one walk.

@@ -15,10 +15,10 @@ type outline struct {
 	names [26]uint16
 }
 
-// ReadJSON validates text and makes it the record's value.
-func (r *Record) ReadJSON(text []byte) error {
+// ReadJSON validates text and makes it the record's value. like may be nil.
+func (r *Record) ReadJSON(text []byte, like *Shape) error {
 	r.outline = outline{}
-	if err := validate(text, &r.outline); err != nil {
+	if err := like.validate(text, &r.outline); err != nil {
 		return err
 	}
 	r.Value = text

@@ -27,7 +27,7 @@ func decode(t *testing.T, text []byte) (value any) {
 func read(t testing.TB, text string) *Record {
 	t.Helper()
 	rec := &Record{}
-	if err := rec.ReadJSON([]byte(text)); err != nil {
+	if err := rec.ReadJSON([]byte(text), nil); err != nil {
 		t.Fatal(err)
 	}
 	return rec

@@ -46,9 +46,10 @@ func (p *plain) Encode(_ context.Context, value record.JSON) ([]byte, error) {
 	return p.encode(value)
 }
 
-// DecodeValue decodes raw into the record's value. JSON keeps what its validation found out.
-func DecodeValue(ctx context.Context, s Serde, raw []byte, rec *record.Record) (err error) {
-	if s == Serde(jsonSerde) && rec.ReadJSON(raw) == nil {
+// DecodeValue decodes raw into the record's value. JSON keeps what its validation found out,
+// and is validated faster if it is like the values before it; like may be nil.
+func DecodeValue(ctx context.Context, s Serde, raw []byte, like *record.Shape, rec *record.Record) (err error) {
+	if s == Serde(jsonSerde) && rec.ReadJSON(raw, like) == nil {
 		return nil
 	}
 	rec.Value, err = s.Decode(ctx, raw)
