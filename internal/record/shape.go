@@ -4,7 +4,7 @@ import "slices"
 
 // Shape validates the values of one topic faster, since most are alike but for some of their
 // scalars. A text that has an earlier valid one's bytes between those places, and a valid scalar in
-// each, is valid too; and comparing bytes is several times faster than parsing them. Any other text
+// each, is valid too; and comparing bytes is faster than parsing them. Any other text
 // is parsed, so a Shape never changes a verdict.
 //
 // The zero Shape is ready for use, by one goroutine.
@@ -17,6 +17,8 @@ type Shape struct {
 	runs []run
 	// read counts the texts since model was chosen.
 	read int
+	// misfits rises with each text that is parsed, and falls with each that fits.
+	misfits int
 }
 
 type scalar struct {
@@ -33,8 +35,11 @@ type run struct {
 }
 
 const (
-	// learnEvery bounds what is spent on a topic whose values are not alike.
+	// These bound what is spent on a topic whose values are not alike: at mostMisfits the model
+	// is given a rest.
 	learnEvery   = 32
+	mostMisfits  = 4 * learnEvery
+	restLength   = 16 * mostMisfits
 	largestModel = 16 << 10
 )
 
@@ -43,9 +48,15 @@ func (s *Shape) validate(text []byte, members *outline) error {
 	if s == nil {
 		return validate(text, members)
 	}
+	if s.misfits >= mostMisfits {
+		s.misfits = (s.misfits + 1) % (mostMisfits + restLength)
+		return validate(text, members)
+	}
 	if s.read++; s.fits(text, members) {
+		s.misfits = max(s.misfits-1, 0)
 		return nil
 	}
+	s.misfits++
 	err := validate(text, members)
 	if err == nil && s.read >= learnEvery && len(text) <= largestModel {
 		s.learn(text, members)

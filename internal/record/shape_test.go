@@ -23,7 +23,7 @@ func shapeOf(texts ...string) *Shape {
 // sameWithShape reads the text with the shape and without, and reports whether the text fits it.
 func sameWithShape(t *testing.T, shape *Shape, text []byte) (fits bool) {
 	t.Helper()
-	fits, shape.read = shape.fits(text, new(outline)), 0
+	fits, shape.read, shape.misfits = shape.fits(text, new(outline)), 0, 0
 	var got, want Record
 	err, wantErr := got.ReadJSON(text, shape), want.ReadJSON(text, nil)
 	if fmt.Sprint(err) != fmt.Sprint(wantErr) || fits && (!json.Valid(text) || !utf8.Valid(text)) {
@@ -67,6 +67,20 @@ func TestShapeJudgesEveryByteInEveryPlace(t *testing.T) {
 	}
 	if fitting < 1000 {
 		t.Errorf("only %d texts took the quick way", fitting)
+	}
+}
+
+func TestShapeIsLearnedAgainAfterUnlikeValues(t *testing.T) {
+	shape := new(Shape)
+	for _, form := range []string{`{"%d":0}`, `{"n":%d}`} {
+		for n := range 2 * restLength {
+			if err := new(Record).ReadJSON(fmt.Appendf(nil, form, n), shape); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if shape.misfits != 0 || !sameWithShape(t, shape, []byte(`{"n":-1}`)) {
+		t.Errorf("%d misfits, with the model %s", shape.misfits, shape.model)
 	}
 }
 
