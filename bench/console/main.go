@@ -73,8 +73,8 @@ func run(ctx context.Context) error {
 
 func serve(ctx context.Context, dir string) (*process.Process, client, error) {
 	binary := filepath.Join(dir, "garnish")
-	build := exec.CommandContext(ctx, "go", "build", "-o", binary, "./cmd/garnish")
-	build.Dir, build.Stderr = harness.Root(), os.Stderr
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-o", binary, "./cmd/garnish")
+	build.Dir, build.Stderr, build.Env = harness.Root(), os.Stderr, append(os.Environ(), "CGO_ENABLED=0")
 	if err := build.Run(); err != nil {
 		return nil, client{}, err
 	}
