@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -270,4 +271,42 @@ func TestOffsetsHeldByAnOpenTransactionShowAsWaiting(t *testing.T) {
 	r.awaitState(s, Running)
 	r.await("out", 5)
 	r.wantOnceInOrder(5)
+}
+
+// Each side of the internal topic has learned the values' shape by the time that the odd ones come.
+func TestOddRecordsAmongAlikeOnes(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	r.topic("rows", 1)
+	r.produce(row(7))
+	var want, bad []string
+	var records []*kgo.Record
+	for n := range 1000 {
+		pad := strings.Repeat("x", n%9)
+		in, out := `{"pad":"`+pad+`","n":7,"tags":{"a":1}}`, `{"pad":"`+pad+`","n":7,"tags":{"a":1,"row":7}}`
+		switch n % 250 {
+		case 100:
+			in, out = `{"pad":"`+"\xe9"+`","n":7,"tags":{"a":1}}`, ""
+		case 150:
+			in, out = in+"}", ""
+		case 200:
+			in, out = `{"tags":{},"pad":[],"n":7}`, `{"tags":{"row":7},"pad":[],"n":7}`
+		}
+		if records = append(records, &kgo.Record{Topic: "in", Value: []byte(in)}); out == "" {
+			bad = append(bad, in)
+		} else {
+			want = append(want, out)
+		}
+	}
+	r.produce(records...)
+	r.finish("on-error: dead-letter\n" + through(join+", data-type: partitioned") + rows)
+	for topic, want := range map[string][]string{"out": want, "s-dead-letter": bad} {
+		var got []string
+		for _, out := range r.read(topic) {
+			got = append(got, string(out.Value))
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Errorf("%s: %s", topic, diff)
+		}
+	}
 }
