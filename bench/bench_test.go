@@ -75,3 +75,25 @@ func TestReportTakesMediansOfTheNewestRun(t *testing.T) {
 		t.Errorf("the report judges against peers that were not measured:\n%s", &out)
 	}
 }
+
+func TestWarmUpLastsUntilTheCompilerIsQuiet(t *testing.T) {
+	for _, c := range []struct {
+		name     string
+		percents []time.Duration // of each second of work; the last repeats
+		want     int
+	}{
+		{"never compiles", []time.Duration{0}, 2},
+		{"one quiet pass is no quiet stretch", []time.Duration{30, 30, 0, 20, 4}, 6},
+		{"never done", []time.Duration{30}, 2 * mostStretches},
+	} {
+		passes := 0
+		err := rehearse(1500*time.Millisecond, mostStretches, func() (effort, error) {
+			percent := c.percents[min(passes, len(c.percents)-1)]
+			passes++
+			return effort{time.Second, time.Second, percent * time.Second / 100}, nil
+		})
+		if err != nil || passes != c.want {
+			t.Errorf("%s: %d passes, %v; want %d", c.name, passes, err, c.want)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/garnish/garnish/test/broker"
+	"github.com/garnish/garnish/test/process"
 )
 
 // cluster is the one broker that every system of a workload runs against.
@@ -21,6 +22,7 @@ type cluster struct {
 	client  *kgo.Client
 	admin   *kadm.Client
 	stop    func() error
+	jvm     *process.Process  // nil for the embedded broker
 	tables  map[[2]int]string // the table topic for a number of rows and partitions
 }
 
@@ -42,7 +44,7 @@ func startCluster(ctx context.Context, embedded bool) (*cluster, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.address, c.stop = b.Address, b.Close
+		c.address, c.stop, c.jvm = b.Address, b.Close, b.Process()
 	}
 	var err error
 	if c.client, err = c.newClient(kgo.ProducerLinger(0)); err != nil {

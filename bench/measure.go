@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -13,9 +11,6 @@ import (
 )
 
 // throughput times a backlog from its first record to its last.
-//
-// The warm system is frozen while the backlog is written. Timing the second half of one long
-// run would be simpler, but a job with a repartition does its first step for all records early.
 func throughput(ctx context.Context, t *trial) (figures, error) {
 	start, err := t.launch(ctx)
 	if err != nil {
@@ -24,33 +19,25 @@ func throughput(ctx context.Context, t *trial) (figures, error) {
 	if err := t.warmUp(ctx); err != nil {
 		return nil, err
 	}
-	t.process.Signal(syscall.SIGSTOP)
 	passes := t.backlog / t.data.size
-	records := passes * t.data.size
-	before, err := t.cluster.written(ctx, t.output.name)
-	if err = errors.Join(err, t.feed(ctx, passes)); err != nil {
-		return nil, err
-	}
-	cpuBefore, err := t.process.CPU()
+	spent, err := t.workOff(ctx, passes)
 	if err != nil {
 		return nil, err
 	}
-
-	began := time.Now()
-	t.process.Signal(syscall.SIGCONT)
-	if err := t.awaitOutput(ctx, before+records); err != nil {
+	memory, err := t.process.PeakMemory()
+	if err != nil {
 		return nil, err
 	}
-	took := time.Since(began)
-
-	cpuAfter, cpuErr := t.process.CPU()
-	memory, memoryErr := t.process.PeakMemory()
+	records := float64(passes * t.data.size)
 	measured := figures{
-		rate:       float64(records) / took.Seconds(),
-		cpu:        float64((cpuAfter - cpuBefore).Microseconds()) / float64(records),
+		rate:       records / spent.clock.Seconds(),
+		cpu:        float64(spent.cpu.Microseconds()) / records,
 		peakMemory: float64(memory) / 1e6,
-		seconds:    took.Seconds(),
+		seconds:    spent.clock.Seconds(),
 		coldStart:  start.Seconds(),
+	}
+	if t.system.isPeer() {
+		measured[compiling] = 100 * spent.compilerShare()
 	}
 	if t.kind == service {
 		mean, most := t.standIn.observed()
@@ -61,7 +48,7 @@ func throughput(ctx context.Context, t *trial) (figures, error) {
 			measured[share] = measured[rate] / (inFlight / mean.Seconds())
 		}
 	}
-	return measured, errors.Join(cpuErr, memoryErr, t.verify(ctx, nil))
+	return measured, t.verify(ctx, nil)
 }
 
 // latency sends a record every millisecond and times each from just before it is sent until its output is read.
@@ -73,6 +60,9 @@ func latency(ctx context.Context, t *trial) (figures, error) {
 		return nil, err
 	}
 	settling := t.backlog / 3 // not timed: small batches take paths that the warm-up did not
+	if t.system.isPeer() {
+		settling = t.backlog * 4 // and a JVM compiles those anew
+	}
 	earlier := t.fed.total(t.data)
 	t.fed.partial = settling + t.backlog
 	sent, read := make([]time.Time, t.fed.partial), make([]time.Time, t.fed.partial)

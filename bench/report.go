@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"slices"
@@ -30,6 +31,7 @@ func report(path, chart string) error {
 		return err
 	}
 	writeTargets(os.Stdout, all)
+	writeCompiling(os.Stdout, all)
 	for _, w := range workloads(sizes{}) {
 		writeTable(os.Stdout, w, all)
 	}
@@ -65,6 +67,13 @@ func writeTable(out io.Writer, w workload, all results) {
 			}
 		}
 		fmt.Fprintln(out, " |")
+	}
+}
+
+// writeCompiling says how warm the JVMs were, over every round that timed one.
+func writeCompiling(out io.Writer, all results) {
+	if least, median, most := rounds(slices.Concat(slices.Collect(maps.Values(all))...)).spread(compiling); !math.IsNaN(median) {
+		fmt.Fprintf(out, "\nWhile the peers' rates were timed, their JIT compilers took %.1f%% (%.1f–%.1f) of their CPU.\n", median, least, most)
 	}
 }
 

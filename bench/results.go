@@ -25,6 +25,7 @@ const (
 	rate       figure = "records/s"
 	share      figure = "share of ideal"
 	cpu        figure = "CPU µs/record"
+	compiling  figure = "% of CPU compiling"
 	peakMemory figure = "peak MB"
 	seconds    figure = "timed s"
 	p50        figure = "p50 ms"
@@ -33,7 +34,7 @@ const (
 	warmStart  figure = "from a checkpoint s"
 )
 
-var columns = []figure{rate, share, cpu, peakMemory, seconds, p50, p99, coldStart, warmStart}
+var columns = []figure{rate, share, cpu, compiling, peakMemory, seconds, p50, p99, coldStart, warmStart}
 
 type figures map[figure]float64
 

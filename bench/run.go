@@ -39,7 +39,7 @@ func runCommand(ctx context.Context, args []string) (err error) {
 	flags.IntVar(&r.peerHeap, "peer-heap", 400, "a peer's heap in MiB, to which 1 is added for every 1,000 rows")
 	flags.StringVar(&r.binary, "garnish", "bin/garnish", "the binary to measure")
 	flags.StringVar(&r.resultsFile, "results", defaultResults, "the file to add results to")
-	flags.DurationVar(&r.timeout, "timeout", 3*time.Minute, "the most that one trial may take")
+	flags.DurationVar(&r.timeout, "timeout", 5*time.Minute, "the most that one trial may take")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -109,17 +109,6 @@ func (r *run) measureAll(ctx context.Context, chosen []workload) error {
 
 func (r *run) newTrial(j job, c *cluster) *trial {
 	return &trial{job: j, run: r, cluster: c, name: "bench-" + strings.ToLower(rand.Text()[:8])}
-}
-
-// warmBroker runs plain copies that do not count, or the first systems would pay for the broker's JIT compiler.
-func (r *run) warmBroker(ctx context.Context, c *cluster) error {
-	j := job{system: plain, kind: replicated, backlog: r.scaleRecords, rows: r.rows, partitions: r.partitions, keys: keys}
-	for began := time.Now(); time.Since(began) < r.warmUp; {
-		if _, err := r.newTrial(j, c).perform(ctx, throughput); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func names(all []workload) (workloadNames, entrantNames []string) {

@@ -89,7 +89,8 @@ func (t *trial) peerCommand(ctx context.Context) (*exec.Cmd, error) {
 	}
 	// A JVM fills whatever heap it is given, so it gets no more than it needs to run at full speed.
 	heap := fmt.Sprintf("-Xmx%dm", t.run.peerHeap+t.rows/1000)
-	cmd := exec.Command("java", heap, "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath)
+	cmd := exec.Command("java", heap, "-XX:+UseParallelGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", classpath,
+		"-XX:-UseDynamicNumberOfCompilerThreads") // a thread that ended would take its CPU time out of the count
 	threads := t.run.peerThreads
 	if t.backlog == 0 {
 		threads = 1 // more would only load more copies of the table

@@ -125,23 +125,6 @@ func (t *trial) feed(ctx context.Context, passes int) error {
 	return nil
 }
 
-// warmUp keeps the system at work until its JIT compiler, if it has one, has had time, and lets it finish.
-func (t *trial) warmUp(ctx context.Context) error {
-	least := t.run.warmUp
-	if !t.system.isPeer() || t.slowService && t.system == streams { // which waits, and computes next to nothing
-		least /= 10
-	}
-	for began := time.Now(); t.fed.passes == 0 || time.Since(began) < least; {
-		if err := t.feed(ctx, 1); err != nil {
-			return err
-		}
-		if err := t.awaitOutput(ctx, t.fed.total(t.data)); err != nil {
-			return err
-		}
-	}
-	return pause(ctx, 500*time.Millisecond)
-}
-
 // awaitOutput waits until the output's end offsets add up to count.
 func (t *trial) awaitOutput(ctx context.Context, count int) error {
 	for {

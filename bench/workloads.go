@@ -77,16 +77,16 @@ type sizes struct {
 }
 
 func (s *sizes) register(flags *flag.FlagSet) {
-	flags.IntVar(&s.records, "records", 1_000_000, "the timed backlog of the table workload")
-	flags.IntVar(&s.partitionedRecords, "partitioned-records", 500_000, "the timed backlog of the partitioned workload")
+	flags.IntVar(&s.records, "records", 2_000_000, "the timed backlog of the table workload")
+	flags.IntVar(&s.partitionedRecords, "partitioned-records", 1_000_000, "the timed backlog of the partitioned workload")
 	flags.IntVar(&s.scaleRecords, "scale-records", 400_000, "the smaller backlog of the scale and embedded-table workloads")
 	flags.IntVar(&s.slowCalls, "slow-calls", 40_000, "the timed backlog of the service workloads")
-	flags.IntVar(&s.quickCalls, "quick-calls", 100_000, "the timed backlog of the calls workload")
+	flags.IntVar(&s.quickCalls, "quick-calls", 200_000, "the timed backlog of the calls workload")
 	flags.IntVar(&s.latencyRecords, "latency-records", 5_000, "the records timed at 1,000 a second")
 	flags.IntVar(&s.rows, "rows", 100_000, "the rows of a replicated table")
 	flags.IntVar(&s.manyRows, "many-rows", 1_000_000, "the rows of the partitioned and start workloads")
 	flags.IntVar(&s.partitions, "partitions", 6, "the partitions of each topic")
-	flags.DurationVar(&s.warmUp, "warm-up", 10*time.Second, "the least time that a JVM works before it is timed")
+	flags.DurationVar(&s.warmUp, "warm-up", 10*time.Second, "a JVM is timed once it has compiled next to nothing for this long; a Go program after a tenth of it")
 	flags.IntVar(&s.peerThreads, "peer-threads", runtime.NumCPU(), "Kafka Streams' threads and Flink's parallelism")
 }
 
