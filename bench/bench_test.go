@@ -79,18 +79,18 @@ func TestReportTakesMediansOfTheNewestRun(t *testing.T) {
 func TestWarmUpLastsUntilTheCompilerIsQuiet(t *testing.T) {
 	for _, c := range []struct {
 		name     string
-		percents []time.Duration // of each second of work; the last repeats
+		percents []int // of each second of work; the last repeats
 		want     int
 	}{
-		{"never compiles", []time.Duration{0}, 2},
-		{"one quiet pass is no quiet stretch", []time.Duration{30, 30, 0, 20, 4}, 6},
-		{"never done", []time.Duration{30}, 2 * mostStretches},
+		{"never compiles", []int{0}, 2},
+		{"one quiet pass is no quiet stretch", []int{30, 30, 0, 20, 4}, 6},
+		{"never done", []int{30}, 2 * mostStretches},
 	} {
 		passes := 0
 		err := rehearse(1500*time.Millisecond, mostStretches, func() (effort, error) {
 			percent := c.percents[min(passes, len(c.percents)-1)]
 			passes++
-			return effort{time.Second, time.Second, percent * time.Second / 100}, nil
+			return effort{time.Second, time.Second, time.Duration(percent) * time.Second / 100}, nil
 		})
 		if err != nil || passes != c.want {
 			t.Errorf("%s: %d passes, %v; want %d", c.name, passes, err, c.want)

@@ -72,7 +72,7 @@ func writeTable(out io.Writer, w workload, all results) {
 
 // writeCompiling says how warm the JVMs were, over every round that timed one.
 func writeCompiling(out io.Writer, all results) {
-	if least, median, most := rounds(slices.Concat(slices.Collect(maps.Values(all))...)).spread(compiling); !math.IsNaN(median) {
+	if least, median, most := slices.Concat(slices.Collect(maps.Values(all))...).spread(compiling); !math.IsNaN(median) {
 		fmt.Fprintf(out, "\nWhile the peers' rates were timed, their JIT compilers took %.1f%% (%.1f–%.1f) of their CPU.\n", median, least, most)
 	}
 }
