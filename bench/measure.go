@@ -36,7 +36,7 @@ func throughput(ctx context.Context, t *trial) (figures, error) {
 		seconds:    spent.clock.Seconds(),
 		coldStart:  start.Seconds(),
 	}
-	if t.system.isPeer() {
+	if t.needsCompiler() {
 		measured[compiling] = 100 * spent.compilerShare()
 	}
 	if t.kind == service {

@@ -32,11 +32,17 @@ func rehearse(length time.Duration, stretches int, work func() (effort, error)) 
 	return nil
 }
 
+// needsCompiler tells whether the system's rate depends on a JIT compiler.
+// Kafka Streams on the slow service only waits, one call at a time.
+func (t *trial) needsCompiler() bool {
+	return t.system.isPeer() && (!t.slowService || t.system != streams)
+}
+
 // warmUp has the system work as it will when it is timed, and lets it come to rest.
 func (t *trial) warmUp(ctx context.Context) error {
 	length, stretches := t.run.warmUp, mostStretches
 	switch {
-	case !t.system.isPeer(), t.slowService && t.system == streams: // which waits, and computes next to nothing
+	case !t.needsCompiler():
 		length, stretches = length/10, 1
 	case t.lowLatency: // which goes on at the timed pace, with a core to spare for the compiler
 		stretches = 1
