@@ -35,6 +35,10 @@ type question struct {
 	body []byte
 }
 
+func (q *question) newBody() (io.ReadCloser, error) {
+	return io.NopCloser(bytes.NewReader(q.body)), nil
+}
+
 // persistence says what a call tries again.
 type persistence int
 
@@ -166,16 +170,8 @@ func (e *endpoint) request(ctx context.Context, q *question, id *identity) *http
 	request := http.Request{Method: e.Method, URL: q.url, Header: id.header, Host: id.header.Get("Host")}
 	if e.Method == http.MethodPost {
 		request.ContentLength = int64(len(q.body))
-		request.Body = io.NopCloser(bytes.NewReader(q.body))
-		resent := 0
-		request.GetBody = func() (io.ReadCloser, error) {
-			// net/http resends on each idle connection in turn, so a request that makes the
-			// service hang up would be sent hundreds of times. The third try gets a new one.
-			if resent++; resent == mostResends {
-				e.transport.standard.CloseIdleConnections()
-			}
-			return io.NopCloser(bytes.NewReader(q.body)), nil
-		}
+		request.Body, _ = q.newBody()
+		request.GetBody = q.newBody
 	}
 	return request.WithContext(ctx)
 }

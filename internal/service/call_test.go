@@ -9,6 +9,7 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -220,21 +221,33 @@ func TestLimitsHoldOverAllCallersAndUseNoTimeout(t *testing.T) {
 }
 
 func TestClosedKeptAliveConnectionIsSentAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		once := first(1)
-		r := newRig(t, either(func(body string) bool { return body == `"fatal"` || body == `"stale"` && once(body) }, hangUp, after(time.Second, echo)))
-		c := r.caller(CallOptions{})
-		stream(t, c, 30, 30, 30, numbered)
-		if _, err := ask(t, c, `"stale"`); err != nil {
-			t.Error(err)
+	for _, method := range []string{"POST", "GET"} {
+		for route, proxy := range map[string]*url.URL{"direct": nil, "standard": {Scheme: "http", Host: "proxy.test"}} {
+			t.Run(method+"/"+route, func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					once := first(1)
+					r := newRig(t, func(w http.ResponseWriter, r *http.Request, _ string) {
+						hangs := func(path string) bool { return path == "/v1/fatal" || path == "/v1/stale" && once(path) }
+						either(hangs, hangUp, after(time.Second, text("1")))(w, r, r.URL.Path)
+					}, func(d *Declaration) { d.Method = method })
+					r.pool.endpoints["jev"].transport.standard.Proxy = http.ProxyURL(proxy)
+					c, one := r.caller(CallOptions{}), func(int) string { return "1" }
+
+					stream(t, c, 30, 30, 30, one)
+					if _, err := c.Ask(t.Context(), Request{Path: "stale"}, alone()); err != nil {
+						t.Error(err)
+					}
+					stream(t, c, 30, 30, 30, one)
+					before := len(r.seen())
+					_, err := c.Ask(t.Context(), Request{Path: "fatal"}, alone())
+					wantFailure(t, err, "closed the connection", true)
+					if sent := len(r.seen()) - before; sent != 3 {
+						t.Errorf("a request that makes the service hang up was sent %d times", sent)
+					}
+				})
+			})
 		}
-		before := len(r.seen())
-		_, err := ask(t, c, `"fatal"`)
-		wantFailure(t, err, "closed the connection", true)
-		if sent := len(r.seen()) - before; sent != 3 {
-			t.Errorf("a request that makes the service hang up was sent %d times", sent)
-		}
-	})
+	}
 }
 
 func TestCallCutShortIsNoFailure(t *testing.T) {

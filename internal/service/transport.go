@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync"
@@ -57,7 +58,7 @@ func newTransport(standard *http.Transport, base *url.URL) *transport {
 // RoundTrip sends the request again if a kept-alive connection turns out to be closed.
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if t.directAddress() == "" || request.ContentLength > largestDirectBody {
-		return t.standard.RoundTrip(request)
+		return t.standardTrip(request)
 	}
 	for sent := 0; ; sent++ {
 		var c *connection
@@ -82,6 +83,19 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 			}
 		}
 	}
+}
+
+// standardTrip bounds the resends of net/http, which tries each idle connection in turn: a request
+// that makes the service hang up would be sent hundreds of times. It counts connections, since a
+// GET has no body to be asked for again.
+func (t *transport) standardTrip(request *http.Request) (*http.Response, error) {
+	sent := 0
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		if sent++; sent >= mostResends {
+			t.standard.CloseIdleConnections()
+		}
+	}}
+	return t.standard.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 }
 
 // exchange also reports whether the service began to answer. After an error the connection is closed.
