@@ -18,8 +18,6 @@ const (
 	doubtTrials = 2
 	// maxBlamedUnseen is how many records may be blamed on the word of the witness alone.
 	maxBlamedUnseen = 10
-	// misledFor is how long a record that recovered late makes the others' trials longer.
-	misledFor = 5 * time.Minute
 )
 
 // holding keeps a node's records through an outage, and tells an outage from a record that
@@ -38,6 +36,8 @@ const (
 // nothing speaks against, or answers one that had failed a trial. Doubt cancels trials faster
 // than flapping adds them, but not all at once, or a service that drops one call in ten would
 // shield a bad record for ever. A refused connection and a 429 are doubt, never evidence.
+// A service that fails at random has calm spells too, so the record's trials must also be
+// more than chance explains.
 //
 // Output is in order, so the other records soon run out behind the failing one, and there
 // would be no answers left to compare it with. The witness, the latest answered request, is
@@ -63,9 +63,7 @@ type holding struct {
 
 	doubts       int
 	blamedUnseen int
-	// misled is the most evidence that stood against a record which was then answered.
-	misled   int
-	misledAt time.Time
+	chance       chance
 }
 
 // asking is one record on its way to an answer.
@@ -79,6 +77,8 @@ type asking struct {
 	failure *Failure
 	// trials and evidence stand against the record, after the first doubts doubts.
 	trials, evidence, doubts int
+	// failedTrials counts the cancelled ones too.
+	failedTrials int
 }
 
 // weigh cancels trials for the doubts that have arisen since it was last called.
@@ -208,8 +208,9 @@ func (h *holding) failed(a *asking, o order, began uint64, outage *Failure) {
 	}
 	switch {
 	case o.how == probing && (o.witness != nil || a.failure == nil), outage.evidence == 0:
-		h.doubts++
+		h.doubt()
 	case o.how == thorough:
+		a.failedTrials++
 		a.trials++
 		a.evidence += outage.evidence
 	}
@@ -223,9 +224,11 @@ func (h *holding) answered(a *asking, o order, began uint64) {
 	h.lastAnswer, h.down, h.waits, h.witnessLast = h.clock, nil, backoff{}, false
 	if o.witness == nil {
 		h.witness, h.overtaking, h.blamedUnseen = a.question, max(h.overtaking, began), 0
-		if a.evidence > 0 {
-			h.doubts++
-			h.misled, h.misledAt = max(h.recentlyMisled(), min(a.evidence, blameEvidence)), time.Now()
+		if a.failedTrials > 0 {
+			h.doubt()
+		}
+		if a.failure != nil {
+			h.chance.acquit(a.failedTrials)
 		}
 	}
 	few := h.fewAreHeld()
@@ -248,14 +251,12 @@ func (h *holding) answered(a *asking, o order, began uint64) {
 
 func (h *holding) isToBlame(a *asking) bool {
 	a.weigh(h.doubts)
-	return a.trials >= blameTrials && a.evidence >= blameEvidence+2*h.recentlyMisled()
+	return a.trials >= blameTrials && a.evidence >= blameEvidence && !h.chance.explains(a.failedTrials)
 }
 
-func (h *holding) recentlyMisled() int {
-	if time.Since(h.misledAt) > misledFor {
-		return 0
-	}
-	return h.misled
+func (h *holding) doubt() {
+	h.doubts++
+	h.chance.doubt()
 }
 
 func (h *holding) overtook(a *asking) bool { return h.overtaking > a.firstSent }

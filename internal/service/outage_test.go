@@ -129,6 +129,57 @@ func TestServiceThatFailsHalfItsRequestsFailsNoRecord(t *testing.T) {
 	})
 }
 
+// failingFirst fails as many of each record's first requests as times says.
+func failingFirst(times func(record int) int) func(body string) bool {
+	var mu sync.Mutex
+	requests := map[int]int{}
+	return func(body string) bool {
+		mu.Lock()
+		defer mu.Unlock()
+		n, _ := strconv.Atoi(body)
+		requests[n]++
+		return requests[n] <= times(n)
+	}
+}
+
+func TestRunOfFailuresIsJudgedByHowOthersFared(t *testing.T) {
+	for name, c := range map[string]struct {
+		earlier, unlucky int
+		calm             time.Duration
+		blamed           bool
+	}{
+		"others failed too":        {earlier: 2, unlucky: 20},
+		"no other failed":          {earlier: 0, unlucky: 20, blamed: true},
+		"others failed long ago":   {earlier: 2, unlucky: 20, calm: forgetAfter + time.Second, blamed: true},
+		"longer than any bad luck": {earlier: 9, unlucky: 3 * maxUnluckyTrials, blamed: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const last = 30
+				r := newRig(t, either(failingFirst(func(record int) int {
+					switch record {
+					case 0:
+						return 0
+					case 1:
+						return min(c.earlier, 2)
+					case last:
+						return c.unlucky
+					}
+					return c.earlier
+				}), hang, echo))
+				caller := r.caller(waiting)
+				if failed := stream(t, caller, last, 1, 1, numbered); len(failed) > 0 {
+					t.Fatalf("failed: %v", failed)
+				}
+				time.Sleep(c.calm)
+				if _, err := ask(t, caller, numbered(last)); (err != nil) != c.blamed {
+					t.Errorf("got %v", err)
+				}
+			})
+		})
+	}
+}
+
 func TestCacheInFrontOfADeadServiceDoesNotEmptyTheTopic(t *testing.T) {
 	eachWayAndConcurrency(t, func(t *testing.T, fail handler, concurrency int) {
 		var known sync.Map
