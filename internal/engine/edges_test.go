@@ -77,6 +77,34 @@ func TestAStopCommitsWhileARebalanceWaitsForAnotherMember(t *testing.T) {
 	}
 }
 
+func TestAStopLeavesNoMemberWhenItsLeaveOvertakesItsJoin(t *testing.T) {
+	r := newRig(t, nil)
+	r.topic("in", 1)
+	var joining, joined atomic.Bool
+	overtaken := make(chan struct{})
+	r.broker.ControlKey(kmsg.JoinGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.broker.DropControl()
+		joining.Store(true)
+		r.broker.SleepControl(func() { <-overtaken })
+		joined.Store(true)
+		return nil, nil, false
+	})
+	s := r.start(through(ask))
+	r.eventually("the join to be sent", joining.Load)
+	r.broker.ControlKey(kmsg.LeaveGroup.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		r.broker.DropControl()
+		close(overtaken)
+		return nil, nil, false
+	})
+	if err := s.Stop(); err != nil {
+		t.Fatal(err)
+	}
+	r.eventually("the join to arrive", joined.Load)
+	if members := must(countMembers(t.Context(), r.cluster, "garnish-s")); members != 0 {
+		t.Errorf("%d members are left", members)
+	}
+}
+
 func TestCommitsGoOnWhileAStopWaitsForACall(t *testing.T) {
 	first, second := hangAt(0), hangAt(1)
 	r := newRig(t, func(ctx context.Context, n int) int { first.status(ctx, n); return second.status(ctx, n) })

@@ -54,12 +54,40 @@ func stageTopics(p *plan.Plan) []string {
 // leaveGroup removes the member with this instance's identity, if there is one. Joining afresh,
 // instead of taking that member's place, always brings a rebalance, so no partition that it was
 // handing over when it died is left without an owner.
-func (s *Stream) leaveGroup(ctx context.Context) error {
-	_, err := s.options.Cluster.Admin().LeaveGroup(ctx, kadm.LeaveGroup(s.plan.Group).InstanceIDs(s.home.identity))
+func (s *Stream) leaveGroup(ctx context.Context) (removed bool, err error) {
+	members, err := s.options.Cluster.Admin().LeaveGroup(ctx, kadm.LeaveGroup(s.plan.Group).InstanceIDs(s.home.identity))
 	if errors.Is(err, kerr.UnknownMemberID) || errors.Is(err, kerr.GroupIDNotFound) {
-		return nil
+		return false, nil
 	}
-	return s.options.Cluster.ExplainGroup(err, s.plan.Group)
+	return err == nil && members.Ok(), s.options.Cluster.ExplainGroup(err, s.plan.Group)
+}
+
+// leave ends the membership, once the consumer is closed. A join that is still on its way
+// travels on another connection, and if it arrived last, its member would hold partitions and
+// hold up an undeploy until the session timeout.
+func (s *session) leave(ctx context.Context) error {
+	for {
+		if removed, err := s.leaveGroup(ctx); removed || err != nil || !s.joining.Load() {
+			return err
+		}
+		if !sleep(ctx, 20*time.Millisecond) {
+			return ctx.Err()
+		}
+	}
+}
+
+// OnBrokerWrite notes a join that has been sent.
+func (s *session) OnBrokerWrite(_ kgo.BrokerMetadata, key int16, written int, _, _ time.Duration, _ error) {
+	if key == kmsg.JoinGroup.Int16() && written > 0 {
+		s.joining.Store(true)
+	}
+}
+
+// OnBrokerRead notes that the join has been answered.
+func (s *session) OnBrokerRead(_ kgo.BrokerMetadata, key int16, _ int, _, _ time.Duration, err error) {
+	if key == kmsg.JoinGroup.Int16() && err == nil {
+		s.joining.Store(false)
+	}
 }
 
 func (s *session) assigned(_ context.Context, client *kgo.Client, gained map[string][]int32) {

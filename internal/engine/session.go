@@ -47,6 +47,8 @@ type session struct {
 	room chan struct{}
 	// fed says that records have been fetched since dozeWhenIdle last looked.
 	fed atomic.Bool
+	// joining says that a request to join the group has been sent and not answered.
+	joining atomic.Bool
 
 	lanesMu sync.Mutex
 	lanes   map[partition]*lane
@@ -150,7 +152,7 @@ func (s *session) close() {
 		s.consumer.CloseAllowingRebalance()
 		ctx, cancel := context.WithTimeout(context.Background(), partingLimit)
 		defer cancel()
-		if err := s.leaveGroup(ctx); err != nil {
+		if err := s.leave(ctx); err != nil {
 			s.log.Debug("the group will notice by its session timeout that this instance has left", "cause", err)
 		}
 	}

@@ -159,7 +159,7 @@ func (s *Stream) run() {
 
 func (s *Stream) runSession() error {
 	// A predecessor that was killed still counts as a member.
-	if err := s.leaveGroup(s.ctx); err != nil {
+	if _, err := s.leaveGroup(s.ctx); err != nil {
 		return err
 	}
 	if s.tablesOutdated.Swap(false) {
