@@ -25,6 +25,8 @@ var (
 const (
 	// readerFetchBytes is a reader's budget for each broker, before decompression.
 	readerFetchBytes = 1 << 20
+	// readerFetchWait is how long a broker may hold a fetch that has nothing to bring.
+	readerFetchWait = 5 * time.Second
 	// readerPatience is how long a reader waits for records before it looks for another reason.
 	readerPatience = 250 * time.Millisecond
 	// watchInterval is how often a reader asks whether its topic has grown or been replaced.
@@ -47,6 +49,7 @@ type Reader struct {
 	// positions has the next offset of each partition, and ends the end that it had at the start.
 	positions, ends map[int32]int64
 	expired         int64
+	first           firstFetch
 
 	// latest is the topic as the watcher last saw it; the zero Topic once it is gone.
 	latest atomic.Pointer[Topic]
@@ -64,19 +67,24 @@ func (c *Cluster) NewReader(ctx context.Context, topic string, from map[int32]in
 		return nil, err
 	}
 	r := &Reader{cluster: c, topic: extent.Topic, positions: map[int32]int64{}, ends: extent.Ends}
+	r.first.unheard = map[int32]bool{}
 	offsets := map[int32]kgo.Offset{}
 	for partition, start := range extent.Starts {
 		r.expired += max(start-from[partition], 0)
 		r.positions[partition] = min(max(from[partition], start), extent.Ends[partition])
 		offsets[partition] = kgo.NewOffset().At(r.positions[partition])
+		if len(extent.Starts) > 1 {
+			r.first.unheard[partition] = true
+		}
 	}
 	r.client, err = c.Client(
 		kgo.ConsumePartitions(map[string]map[int32]kgo.Offset{topic: offsets}),
 		kgo.ConsumeResetOffset(kgo.NewOffset().AtStart()),
 		kgo.KeepControlRecords(),
 		kgo.FetchMaxBytes(readerFetchBytes),
-		kgo.FetchMaxWait(5*time.Second),
+		kgo.FetchMaxWait(readerFetchWait),
 		kgo.MetadataMinAge(readerPatience),
+		kgo.WithHooks(&r.first),
 	)
 	if err != nil {
 		return nil, err
@@ -118,10 +126,13 @@ func (r *Reader) Poll(ctx context.Context) ([]*kgo.Record, error) {
 		if records, moved := r.take(fetches); moved || r.skipEmptyTails(ctx) {
 			return records, nil
 		}
+		if ctx.Err() == nil {
+			r.refetchUnheard()
+		}
 	}
 }
 
-// fetch waits until records come, the topic changes, or a reader that is behind loses patience.
+// fetch waits until records come, the topic changes, or a reader that is behind or new loses patience.
 func (r *Reader) fetch(ctx context.Context) (kgo.Fetches, error) {
 	patient, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -129,7 +140,7 @@ func (r *Reader) fetch(ctx context.Context) (kgo.Fetches, error) {
 	if err := cmp.Or(ctx.Err(), r.followTopic()); err != nil {
 		return nil, err
 	}
-	if !r.CaughtUp() {
+	if !r.CaughtUp() || len(r.first.unheard) > 0 {
 		defer time.AfterFunc(readerPatience, cancel).Stop()
 	}
 	fetches := r.client.PollFetches(patient)
@@ -159,6 +170,7 @@ func (r *Reader) take(fetches kgo.Fetches) (records []*kgo.Record, moved bool) {
 		if len(p.Records) == 0 {
 			return
 		}
+		delete(r.first.unheard, p.Partition)
 		r.expired += max(min(p.LogStartOffset, p.Records[0].Offset)-r.positions[p.Partition], 0)
 		r.positions[p.Partition] = max(r.positions[p.Partition], p.Records[len(p.Records)-1].Offset+1)
 		records, moved = append(records, p.Records...), true

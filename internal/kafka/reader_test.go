@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // readerRig has a broker with the topic "rows".
@@ -100,6 +101,22 @@ func TestReaderCatchesUpPastMarkers(t *testing.T) {
 	}
 	rig.expectNothingBetween(0, 4, false)
 	rig.expectNothingBetween(1, 4, true)
+}
+
+func TestSampleDoesNotWaitOutAFirstFetchThatBringsNothing(t *testing.T) {
+	rig := newReaderRig(t, 2, nil)
+	rig.write("", 0, "a")
+	rig.write("", 1, "b")
+	rig.broker.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if request.(*kmsg.FetchRequest).MaxWaitMillis == int32(readerFetchWait.Milliseconds()) {
+			rig.broker.DropControl()
+			rig.broker.SleepControl(func() { <-rig.ctx.Done() })
+		}
+		return nil, nil, false
+	})
+	if records, err := rig.cluster.Newest(rig.ctx, "rows", 5); len(records) != 2 || err != nil {
+		t.Errorf("got %d records, %v", len(records), err)
+	}
 }
 
 func TestReaderWaitsBehindAnOpenTransaction(t *testing.T) {
