@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -23,7 +24,8 @@ func (c *Cluster) ReadNewest(ctx context.Context, topic string, n int) (*Reader,
 
 // Newest is ReadNewest for samples. It returns fewer records rather than hold
 // more than 16 MiB (or one record a partition), and after 5 seconds, as behind
-// an open transaction, it returns what it has.
+// an open transaction, it returns what it has. If that is nothing, it is an
+// error, or the topic would pass for empty.
 func (c *Cluster) Newest(ctx context.Context, topic string, n int) ([]*kgo.Record, error) {
 	if err := c.Ping(ctx); err != nil {
 		return nil, err
@@ -31,10 +33,13 @@ func (c *Cluster) Newest(ctx context.Context, topic string, n int) ([]*kgo.Recor
 	bounded, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
 	reader, records, err := c.readNewest(bounded, topic, n, sampleBytes)
-	if err == nil {
+	switch {
+	case err == nil:
 		reader.Close()
-	} else if !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil {
+	case !errors.Is(err, context.DeadlineExceeded) || ctx.Err() != nil:
 		return nil, err
+	case len(records) == 0:
+		return nil, fmt.Errorf("no record of topic '%s' could be read in %s; a transaction is still open, or a broker is slow or down", topic, sampleTimeout)
 	}
 	return records, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -115,6 +116,15 @@ func TestSampleDoesNotWaitOutAFirstFetchThatBringsNothing(t *testing.T) {
 		return nil, nil, false
 	})
 	if records, err := rig.cluster.Newest(rig.ctx, "rows", 5); len(records) != 2 || err != nil {
+		t.Errorf("got %d records, %v", len(records), err)
+	}
+}
+
+func TestSampleBehindAnOpenTransactionDoesNotPassForEmpty(t *testing.T) {
+	rig := newReaderRig(t, 1, nil)
+	rig.write("slow", 0, "undecided")
+	rig.write("", 0, "behind")
+	if records, err := rig.cluster.Newest(rig.ctx, "rows", 5); err == nil || !strings.Contains(err.Error(), "a transaction is still open") {
 		t.Errorf("got %d records, %v", len(records), err)
 	}
 }
