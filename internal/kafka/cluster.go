@@ -30,6 +30,8 @@ type Cluster struct {
 	client   *kgo.Client
 	admin    *kadm.Client
 	contact  contact
+	// seeds is nil if only one broker is listed.
+	seeds *seeds
 }
 
 // NewCluster checks the settings and reads the files they name. It connects to nothing.
@@ -59,6 +61,12 @@ func NewCluster(settings Settings) (*Cluster, error) {
 	if mechanism != nil {
 		c.options = append(c.options, kgo.SASL(mechanism))
 	}
+	if len(settings.Brokers) > 1 {
+		if c.seeds, err = newSeeds(settings.Brokers, tlsConfig, c.options); err != nil {
+			return nil, fmt.Errorf("garnish.kafka.brokers: %w", err)
+		}
+		c.options = append(c.options, kgo.SeedBrokers(anySeed), kgo.DialTLSConfig(nil), kgo.Dialer(c.seeds.dial))
+	}
 	// A later version gives a group's topics by id. The client names them from its metadata, which
 	// here may expire first, and then reports UNKNOWN_TOPIC_ID for a topic that exists.
 	versions := kversion.Stable()
@@ -86,8 +94,13 @@ func (c *Cluster) Client(extra ...kgo.Opt) (*kgo.Client, error) {
 // Admin is the cluster's shared admin client. Only Close closes it.
 func (c *Cluster) Admin() *kadm.Client { return c.admin }
 
-// Close closes the cluster's own client, not those that Client made.
-func (c *Cluster) Close() { c.client.Close() }
+// Close closes the cluster's own clients, not those that Client made.
+func (c *Cluster) Close() {
+	c.client.Close()
+	if c.seeds != nil {
+		c.seeds.asker.Close()
+	}
+}
 
 // Ping connects and signs in to a broker, with no retries. Its error is explained.
 func (c *Cluster) Ping(ctx context.Context) error {

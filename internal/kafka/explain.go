@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -71,8 +72,7 @@ func (c *Cluster) explain(err error, topic, group string) error {
 		}
 	}
 	if cause := unreachable(err); cause != "" {
-		message := fmt.Sprintf("cannot reach Kafka at %s: %s; check garnish.kafka.brokers", strings.Join(c.settings.Brokers, ","), cause)
-		return &fault{message: message + c.advertised(err), outage: true, cause: err}
+		return &fault{message: c.outage(err, cause), outage: true, cause: err}
 	}
 	return err
 }
@@ -178,11 +178,14 @@ func unreachable(err error) string {
 	return ""
 }
 
-// advertised adds the address that failed when it came from the cluster, not the operator.
-func (c *Cluster) advertised(err error) string {
-	dial, ok := errors.AsType[*net.OpError](err)
-	if !ok || dial.Addr == nil || !c.contact.made.Load() || strings.Contains(strings.Join(c.settings.Brokers, ","), dial.Addr.String()) {
-		return ""
+// outage names the one broker that failed, if it is known and the settings have worked before.
+func (c *Cluster) outage(err error, cause string) string {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Addr != nil && c.contact.made.Load() {
+		message := fmt.Sprintf("cannot reach Kafka at %s: %s", failed.Addr, cause)
+		if !slices.Contains(c.settings.Brokers, failed.Addr.String()) {
+			message += "; that broker is down, or advertises an address that cannot be reached from here"
+		}
+		return message
 	}
-	return fmt.Sprintf(" (the broker advertises %s)", dial.Addr)
+	return fmt.Sprintf("cannot reach Kafka at %s: %s; check garnish.kafka.brokers", strings.Join(c.settings.Brokers, ","), cause)
 }

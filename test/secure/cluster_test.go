@@ -11,6 +11,7 @@ import (
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
+	"maps"
 	"net"
 	"testing"
 	"time"
@@ -130,6 +131,13 @@ func (c *cluster) via(listener string, parts ...settings) map[string]string {
 			config["garnish.kafka."+key] = value
 		}
 	}
+	return config
+}
+
+// twoListed adds a broker that is down.
+func twoListed(t *testing.T, config map[string]string) map[string]string {
+	config = maps.Clone(config)
+	config["garnish.kafka.brokers"] += "," + harness.FreeAddress(t)
 	return config
 }
 

@@ -86,6 +86,7 @@ func (c *cluster) testWaysIn(t *testing.T) {
 		guarantee string
 	}{
 		"TLS":           {c.via("TLS", trusted), "at_least_once"},
+		"two listed":    {twoListed(t, c.via("SCRAM", trusted, signedIn("SCRAM-SHA-256", "app"))), "exactly_once_v2"},
 		"mutual TLS":    {c.via("MTLS", trusted, presenting(newIdentity(t, "app", c.authority))), "exactly_once_v2"},
 		"PLAIN":         {c.via("PLAIN", signedIn("PLAIN", "app")), "at_least_once"},
 		"SCRAM-SHA-256": {c.via("SCRAM", trusted, signedIn("SCRAM-SHA-256", "app")), "at_least_once"},
@@ -200,6 +201,7 @@ func (c *cluster) testConnectionFaults(t *testing.T) {
 					t.Errorf("%s printed %d lines", args[0], len(lines))
 				}
 			}
+			refusal(t, twoListed(t, fault.config), tail, fault.cause, "garnish.kafka."+fault.setting)
 		})
 	}
 }
