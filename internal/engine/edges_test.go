@@ -100,8 +100,8 @@ func TestAStopLeavesNoMemberWhenItsLeaveOvertakesItsJoin(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.eventually("the join to arrive", joined.Load)
-	if members := must(countMembers(t.Context(), r.cluster, "garnish-s")); members != 0 {
-		t.Errorf("%d members are left", members)
+	if !must(isVacant(t.Context(), r.cluster, "garnish-s")) {
+		t.Error("a member is left")
 	}
 }
 

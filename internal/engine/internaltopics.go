@@ -158,11 +158,11 @@ func (s *Stream) retireInternalTopics(ctx context.Context) error {
 	if err != nil || len(outdated) == 0 {
 		return err
 	}
-	members, err := countMembers(ctx, cluster, s.plan.Group)
+	vacant, err := isVacant(ctx, cluster, s.plan.Group)
 	if err != nil {
 		return err
 	}
-	if members > 0 {
+	if !vacant {
 		return othersRunning(s.plan.Group)
 	}
 	// A topic that outlives its offsets, because this is cut short, must have nothing to read again.
@@ -237,26 +237,29 @@ func deleteRecords(ctx context.Context, cluster *kafka.Cluster, before kadm.Offs
 	return cluster.Explain(err)
 }
 
-func countMembers(ctx context.Context, cluster *kafka.Cluster, group string) (int, error) {
+// isVacant goes by the group's state, as Kafka does. A group whose members all left during its first
+// rebalance has none, yet cannot be changed or deleted until group.initial.rebalance.delay.ms is over.
+func isVacant(ctx context.Context, cluster *kafka.Cluster, group string) (bool, error) {
 	groups, err := cluster.Admin().DescribeGroups(ctx, group)
 	if err == nil {
 		err = groups[group].Err
 	}
 	if errors.Is(err, kerr.GroupIDNotFound) {
-		return 0, nil
+		return true, nil
 	}
-	return len(groups[group].Members), cluster.ExplainGroup(err, group)
+	state := groups[group].State
+	return state == "Empty" || state == "Dead", cluster.ExplainGroup(err, group)
 }
 
 // AwaitNoMembers waits until every instance of the named stream has left its group.
 func AwaitNoMembers(ctx context.Context, cluster *kafka.Cluster, name string) error {
 	for {
-		members, err := countMembers(ctx, cluster, plan.GroupOf(name))
-		if err != nil || members == 0 {
+		vacant, err := isVacant(ctx, cluster, plan.GroupOf(name))
+		if err != nil || vacant {
 			return err
 		}
 		if !sleep(ctx, 100*time.Millisecond) {
-			return fmt.Errorf("group '%s' still has %d members: %w", plan.GroupOf(name), members, ctx.Err())
+			return fmt.Errorf("group '%s' still has members: %w", plan.GroupOf(name), ctx.Err())
 		}
 	}
 }

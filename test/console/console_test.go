@@ -11,6 +11,7 @@ import (
 
 	"github.com/garnish/garnish/internal/console"
 	"github.com/garnish/garnish/internal/engine"
+	"github.com/garnish/garnish/test/broker"
 	"github.com/garnish/garnish/test/consoleclient"
 	"github.com/garnish/garnish/test/harness"
 )
@@ -64,6 +65,30 @@ func TestTheLifeCycleKeepsOffsetsUntilADelete(t *testing.T) {
 			t.Errorf("a log line is not JSON, or holds the token: %s", line)
 		}
 	}
+}
+
+// Kafka by default holds a new group's first rebalance for 3 s, and goes on holding it when every
+// member has left. The shared broker does not.
+func TestAStreamIsChangedAndDeletedWhileItsGroupIsStillForming(t *testing.T) {
+	t.Parallel()
+	_, k := harness.StartBroker(t, broker.Options{Properties: map[string]string{"group.initial.rebalance.delay.ms": "3000"}})
+	s := newSite(t, k)
+	c, st := s.serve(t.TempDir()), s.newStream("hasty")
+	awaitJoin := func() {
+		t.Helper()
+		harness.Eventually(t, "a member", func() bool {
+			groups, _ := s.Admin.DescribeGroups(t.Context(), "garnish-"+st.name)
+			if now := c.Stream(st.name); now.State == engine.Waiting && strings.Contains(now.Waiting, "members") || now.Failure != nil {
+				t.Fatalf("the stream is %s: %s %+v", now.State, now.Waiting, now.Failure)
+			}
+			return len(groups["garnish-"+st.name].Members) > 0
+		})
+	}
+	c.Deploy(st.name, st.design)
+	awaitJoin()
+	c.Must(200, "POST /streams/"+st.name+"/redeploy", strings.ReplaceAll(st.design, "spread", "renamed"))
+	awaitJoin()
+	c.Must(204, "DELETE /streams/"+st.name, "")
 }
 
 func TestAfterASIGKILLTheStatesAreTheSame(t *testing.T) {
