@@ -33,7 +33,7 @@ type clusterFault struct {
 
 func newSite(t *testing.T) *site {
 	c := &site{t: t, dice: dice(t)}
-	c.brokers, c.kafka = harness.StartCluster(t)
+	c.brokers, c.kafka = harness.StartCluster(t, broker.Options{})
 	for _, guarantee := range []string{atLeastOnce, exactlyOnce} {
 		c.idle = append(c.idle, c.newScene(guarantee))
 	}

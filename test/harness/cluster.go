@@ -5,14 +5,16 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/garnish/garnish/test/broker"
 )
 
 // StartCluster starts three brokers of the test's own, with three replicas of each topic.
-func StartCluster(tb testing.TB) (broker.Cluster, *Kafka) {
+func StartCluster(tb testing.TB, opts broker.Options) (broker.Cluster, *Kafka) {
 	tb.Helper()
-	cluster, err := broker.StartCluster(tb.Context(), 3, broker.Options{})
+	cluster, err := broker.StartCluster(tb.Context(), 3, opts)
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, cluster.Close()) })
 	k := Connect(tb, cluster.Addresses())
@@ -37,7 +39,7 @@ func (k *Kafka) Partition(topic string, id int32) (partition kadm.PartitionDetai
 	Eventually(k.tb, "a leader for "+topic, func() bool {
 		topics, err := k.Admin.ListTopics(k.tb.Context(), topic)
 		partition = topics[topic].Partitions[id]
-		return err == nil && partition.Err == nil && partition.Leader > 0
+		return err == nil && partition.Err == nil && len(partition.Replicas) > 0 && partition.Leader >= 0
 	})
 	return partition
 }
@@ -73,10 +75,23 @@ func (k *Kafka) Grow(topic string, partitions int32) {
 	})
 }
 
-// Recreate deletes a topic, and creates an empty one of its name.
-func (k *Kafka) Recreate(topic string, partitions int32) {
+// Delete deletes a topic, and waits until no broker knows it.
+func (k *Kafka) Delete(topic string) {
 	k.tb.Helper()
 	_, err := k.Admin.DeleteTopic(k.tb.Context(), topic)
 	must(k.tb, err)
+	request := kmsg.MetadataRequest{Topics: []kmsg.MetadataRequestTopic{{Topic: &topic}}}
+	Eventually(k.tb, "the brokers to forget "+topic, func() bool {
+		return !slices.ContainsFunc(k.client.DiscoveredBrokers(), func(b *kgo.Broker) bool {
+			response, err := request.RequestWith(k.tb.Context(), b)
+			return err == nil && response.Topics[0].ErrorCode == 0
+		})
+	})
+}
+
+// Recreate deletes a topic, and creates an empty one of its name.
+func (k *Kafka) Recreate(topic string, partitions int32) {
+	k.tb.Helper()
+	k.Delete(topic)
 	k.CreateTopic(topic, partitions)
 }

@@ -5,6 +5,7 @@ package managed_test
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,7 +20,7 @@ func TestALostMarkerIsNoticedAndTheManualsRemedyWorks(t *testing.T) {
 	if os.Getenv("SOAK") == "" {
 		t.Skip("set SOAK=1")
 	}
-	brokers, k := harness.StartCluster(t)
+	brokers, k := harness.StartCluster(t, broker.Options{})
 	c := &cluster{Kafka: k, t: t}
 	c.CreateTopic("in", 1)
 	_, err := c.Admin.CreateTopic(t.Context(), 1, 1, map[string]*string{"min.insync.replicas": new("1")}, "out")
@@ -73,6 +74,24 @@ nodes:
 	c.garnish(0, "run", "--until-end", design)
 	if outputs := c.Read("out"); aborted != 1 || len(outputs) != 2 || string(outputs[1].Value) != "2" {
 		t.Errorf("there are %d outputs after the abort, and %d after the rewind", aborted, len(outputs))
+	}
+}
+
+func TestOnlyTheVersionsThatLoseMarkersGetTheWarning(t *testing.T) {
+	if os.Getenv("SOAK") == "" {
+		t.Skip("set SOAK=1")
+	}
+	for version, loses := range map[string]bool{"4.2.2": false, "4.3.1": true, "4.4.0": true} {
+		t.Run(version, func(t *testing.T) {
+			_, k := harness.StartBroker(t, broker.Options{Version: version})
+			c := &cluster{Kafka: k, t: t}
+			design := c.design("s", "exactly_once_v2")
+			for _, said := range []string{c.garnish(0, "check", "--connect", design).Stdout(), c.garnish(0, "run", "--until-end", design).Stderr()} {
+				if strings.Contains(said, "replication factor of 1") != loses {
+					t.Error(said)
+				}
+			}
+		})
 	}
 }
 
