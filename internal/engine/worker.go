@@ -82,6 +82,11 @@ func (w *worker) Take(ctx context.Context) error {
 	select {
 	case w.slots <- struct{}{}:
 		return nil
+	default:
+	}
+	select {
+	case w.slots <- struct{}{}:
+		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}

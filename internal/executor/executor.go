@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
-	"sync/atomic"
 )
 
 // Work is what an Executor does with jobs of type J. A job carries its own result.
@@ -39,9 +38,6 @@ type Executor[J any] struct {
 	cancel            context.CancelCauseFunc
 
 	workers sync.WaitGroup
-	// vacancy hands the lead to one of the idle goroutines.
-	vacancy chan struct{}
-	idle    atomic.Int32
 	// started counts the jobs, and belongs to the goroutine that has the lead.
 	started int
 
@@ -51,6 +47,9 @@ type Executor[J any] struct {
 	releasing bool
 	// ready belongs to the goroutine that is releasing.
 	ready []J
+	// idle has a channel that wakes each idle goroutine. The last is woken first, since its
+	// stack is still in the processor's cache.
+	idle []chan struct{}
 }
 
 type entry[J any] struct {
@@ -90,7 +89,7 @@ const goschedEvery = 8
 
 // New returns an executor that is cancelled when ctx ends.
 func New[J any](ctx context.Context, work Work[J]) *Executor[J] {
-	e := &Executor[J]{work: work, vacancy: make(chan struct{})}
+	e := &Executor[J]{work: work}
 	e.running, e.cancel = context.WithCancelCause(ctx)
 	e.starting, e.drain = context.WithCancel(e.running)
 	return e
@@ -101,6 +100,9 @@ func New[J any](ctx context.Context, work Work[J]) *Executor[J] {
 func (e *Executor[J]) Run() error {
 	defer e.cancel(nil)
 	e.passLead()
+	<-e.starting.Done()
+	for e.wakeOne() {
+	}
 	e.workers.Wait()
 	e.mu.Lock()
 	left := e.queue
@@ -126,11 +128,24 @@ func (e *Executor[J]) Oldest() (job J, ok bool) {
 }
 
 func (e *Executor[J]) passLead() {
-	select {
-	case e.vacancy <- struct{}{}:
-	default:
+	if !e.wakeOne() {
 		e.workers.Go(e.runWorker)
 	}
+}
+
+// wakeOne reports false if no goroutine is idle.
+func (e *Executor[J]) wakeOne() bool {
+	e.mu.Lock()
+	last := len(e.idle) - 1
+	if last < 0 {
+		e.mu.Unlock()
+		return false
+	}
+	wake := e.idle[last]
+	e.idle = e.idle[:last]
+	e.mu.Unlock()
+	wake <- struct{}{}
+	return true
 }
 
 func (e *Executor[J]) runWorker() {
@@ -139,7 +154,7 @@ func (e *Executor[J]) runWorker() {
 			e.cancel(&Panic{value, debug.Stack()})
 		}
 	}()
-	run, lead := e.work.NewWorker(), &Lead{held: true, pass: e.passLead}
+	run, lead, wake := e.work.NewWorker(), &Lead{held: true, pass: e.passLead}, make(chan struct{}, 1)
 	for fresh := true; e.starting.Err() == nil; {
 		if e.started++; fresh && e.started%goschedEvery == 0 {
 			// Go runs a goroutine that was just woken first. Leaders would follow each other up to
@@ -157,24 +172,24 @@ func (e *Executor[J]) runWorker() {
 		e.mu.Unlock()
 		e.finish(started, run(e.running, job, lead))
 		if fresh = !lead.held; fresh {
-			if lead.held = e.awaitLead(); !lead.held {
+			if lead.held = e.awaitLead(wake); !lead.held {
 				return
 			}
 		}
 	}
 }
 
-func (e *Executor[J]) awaitLead() bool {
-	defer e.idle.Add(-1)
-	if e.idle.Add(1) > maxIdle {
+// awaitLead reports false if the goroutine is not needed. It is also woken when no more jobs start.
+func (e *Executor[J]) awaitLead(wake chan struct{}) bool {
+	e.mu.Lock()
+	if len(e.idle) >= maxIdle || e.starting.Err() != nil {
+		e.mu.Unlock()
 		return false
 	}
-	select {
-	case <-e.vacancy:
-		return true
-	case <-e.starting.Done():
-		return false
-	}
+	e.idle = append(e.idle, wake)
+	e.mu.Unlock()
+	<-wake
+	return true
 }
 
 // finish releases the finished jobs at the front of the queue. One goroutine at a time does so,

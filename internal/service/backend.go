@@ -101,8 +101,9 @@ type Attempt struct {
 	Redactions int
 
 	limit, read, reserved int
-	// reserve, if set, waits until the memory budget has room for that many more bytes.
-	reserve func(bytes int) error
+	// slot, if set, has the memory budget. The countdown pauses while the attempt waits for that.
+	slot      Slot
+	countdown countdown
 }
 
 // Grow counts bytes of answers as they are read, and waits for room in the stream's memory budget.
@@ -112,10 +113,11 @@ func (a *Attempt) Grow(bytes int) *Failure {
 	if a.read += bytes; a.read > limit {
 		return Fail(RefusedBatch, "answered with more than the limit of %d MiB", limit>>20)
 	}
-	if a.reserve != nil && a.read > max(a.reserved, smallAnswerBytes) {
+	if a.slot != nil && a.read > max(a.reserved, smallAnswerBytes) {
 		// An answer that comes in parts doubles its room, so that it asks only a few times.
 		room := min(max(a.read, 2*(a.read-bytes)), limit)
-		if a.reserve(room-a.reserved) != nil {
+		defer a.countdown.pause()()
+		if a.slot.Reserve(&a.countdown, room-a.reserved) != nil {
 			return Fail(Broken, "its answer found no room in memory")
 		}
 		a.reserved = room

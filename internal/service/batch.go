@@ -48,6 +48,8 @@ type batch struct {
 	// outcomes are set before done is closed.
 	outcomes []outcome
 	done     chan struct{}
+	// cancelled is the Done of the first record's context.
+	cancelled <-chan struct{}
 }
 
 // batchKey is equal for the requests that may share a call.
@@ -63,16 +65,16 @@ type batches struct {
 }
 
 // join adds a request to a batch of at most size, and returns its place. At place 0, the caller must run the batch.
-func (bs *batches) join(l *lookup, size int) (b *batch, place int) {
+func (bs *batches) join(ctx context.Context, l *lookup, size int) (b *batch, place int) {
 	if size == 1 {
-		b = &batch{done: make(chan struct{})}
+		b = newSingle(ctx)
 		return b, b.add(l)
 	}
 	key := batchKey{routeOf(l.Request), size}
 	bs.mu.Lock()
 	defer bs.mu.Unlock()
 	if b = bs.open[key]; b == nil {
-		b = &batch{key: key, full: make(chan struct{}), done: make(chan struct{})}
+		b = &batch{key: key, full: make(chan struct{}), done: make(chan struct{}), cancelled: ctx.Done()}
 		bs.open[key] = b
 	}
 	if place = b.add(l); place+1 == size || b.bytes >= maxBatchBytes {
@@ -80,6 +82,34 @@ func (bs *batches) join(l *lookup, size int) (b *batch, place int) {
 		close(b.full)
 	}
 	return b, place
+}
+
+// newSingle allocates a batch of one together with its lists.
+func newSingle(ctx context.Context) *batch {
+	s := new(struct {
+		batch
+		request [1]Request
+		quota   [1]*answerQuota
+		outcome [1]outcome
+	})
+	s.requests, s.quotas, s.outcomes = s.request[:0], s.quota[:0], s.outcome[:]
+	s.done, s.cancelled = make(chan struct{}), ctx.Done()
+	return &s.batch
+}
+
+// await waits for the outcome at a place. A batch ends soon after its first record's context, so a
+// record with the same context needs no select, which would contend with all of its task's.
+func (b *batch) await(ctx context.Context, place int) outcome {
+	if ctx.Done() == b.cancelled {
+		<-b.done
+		return b.outcomes[place]
+	}
+	select {
+	case <-b.done:
+		return b.outcomes[place]
+	case <-ctx.Done():
+		return abandoned
+	}
 }
 
 func (b *batch) add(l *lookup) (place int) {
@@ -127,7 +157,7 @@ func (c *Caller) send(ctx context.Context, lookups []*lookup, slot Slot) {
 			seats = append(seats, seat{})
 			continue
 		}
-		b, place := c.batches.join(l, size)
+		b, place := c.batches.join(ctx, l, size)
 		seats = append(seats, seat{b, place})
 		if place == 0 && calls != nil {
 			calls.Go(func() error { c.run(ctx, b, slot); return nil })
@@ -137,15 +167,9 @@ func (c *Caller) send(ctx context.Context, lookups []*lookup, slot Slot) {
 		}
 	}
 	for i, s := range seats {
-		if s.batch == nil {
-			continue
-		}
-		slot.Park()
-		select {
-		case <-s.batch.done:
-			lookups[i].outcome = s.batch.outcomes[s.place]
-		case <-ctx.Done():
-			lookups[i].outcome = abandoned
+		if s.batch != nil {
+			slot.Park()
+			lookups[i].outcome = s.batch.await(ctx, s.place)
 		}
 	}
 }
@@ -181,10 +205,8 @@ func (c *Caller) run(ctx context.Context, b *batch, slot Slot) {
 	defer close(b.done)
 	if b.full == nil || c.fill(ctx, b) && slot.Take(ctx) == nil {
 		defer slot.Give()
-		start := time.Now()
-		if c.service.inFlight.take(ctx) == nil {
+		if c.service.takeSlot(ctx) == nil {
 			defer c.service.inFlight.give()
-			c.service.counters.waited.Add(int64(time.Since(start)))
 			c.callAndSplit(ctx, b, slot)
 			return
 		}

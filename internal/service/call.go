@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math/rand/v2"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/garnish/garnish/internal/clock"
@@ -42,9 +41,7 @@ func (c *Caller) call(ctx context.Context, b *batch, slot Slot, retry bool) (res
 		}
 	}()
 	for attempts := 1; ; attempts++ {
-		queued := time.Now()
 		permit, err := s.limits.await(ctx, &patience, func() int { c.batches.close(b); return b.bytes })
-		s.counters.waited.Add(int64(time.Since(queued)))
 		if err != nil {
 			return nil, errAbandoned
 		}
@@ -53,7 +50,7 @@ func (c *Caller) call(ctx context.Context, b *batch, slot Slot, retry bool) (res
 				s.limits.refund(permit)
 				return nil, joinErr
 			}
-			firstSent = time.Now()
+			firstSent = permit.at
 		}
 		a := &Attempt{Requests: requests, Results: make([]Result, len(requests))}
 		if len(b.requests) > 1 {
@@ -92,12 +89,12 @@ func (c *Caller) call(ctx context.Context, b *batch, slot Slot, retry bool) (res
 
 // attempt asks the back end once, and returns what is left of the timeout.
 func (c *Caller) attempt(ctx context.Context, a *Attempt, slot Slot, timeout time.Duration) (*Failure, time.Duration) {
-	timed := newCountdown(ctx, timeout)
+	timed := &a.countdown
+	timed.start(ctx, timeout)
 	defer timed.end()
-	a.reserve = func(bytes int) error { return timed.pause(func() error { return slot.Reserve(timed, bytes) }) }
+	a.slot = slot
 	failure := c.service.backend.Attempt(timed, a)
-	deadline, _ := timed.Deadline()
-	left := time.Until(deadline)
+	left := timed.left()
 	switch {
 	case failure == nil:
 		c.nameFailures(a.Results)
@@ -115,39 +112,6 @@ func (c *Caller) attempt(ctx context.Context, a *Attempt, slot Slot, timeout tim
 	named := *failure // The back end may give one failure to many attempts.
 	named.Service = c.service.Name
 	return &named, left
-}
-
-// countdown is a context with a timeout that can be paused.
-type countdown struct {
-	context.Context
-	cancel   context.CancelFunc
-	timer    *time.Timer
-	deadline atomic.Pointer[time.Time]
-}
-
-func newCountdown(parent context.Context, timeout time.Duration) *countdown {
-	c := new(countdown)
-	c.Context, c.cancel = context.WithCancel(parent)
-	c.deadline.Store(new(time.Now().Add(timeout)))
-	c.timer = time.AfterFunc(timeout, c.cancel)
-	return c
-}
-
-func (c *countdown) Deadline() (time.Time, bool) { return *c.deadline.Load(), true }
-
-func (c *countdown) pause(during func() error) error {
-	if left := time.Until(*c.deadline.Load()); c.timer.Stop() {
-		defer func() {
-			c.deadline.Store(new(time.Now().Add(left)))
-			c.timer.Reset(left)
-		}()
-	}
-	return during()
-}
-
-func (c *countdown) end() {
-	c.timer.Stop()
-	c.cancel()
 }
 
 func (c *Caller) nameFailures(results []Result) {

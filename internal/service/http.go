@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"unicode"
 
 	"golang.org/x/text/encoding"
@@ -40,6 +41,8 @@ type httpBackend struct {
 	transport   *transport
 	// cost and detail are nil if their settings are not given.
 	cost, detail *record.Path
+	// lastType is the Content-Type of the last response, which the next one usually has too.
+	lastType atomic.Pointer[contentType]
 }
 
 func openHTTP(d Declaration) (Backend, error) {
@@ -91,8 +94,8 @@ func (h *httpBackend) Attempt(ctx context.Context, a *Attempt) *Failure {
 }
 
 func (h *httpBackend) exchange(ctx context.Context, a *Attempt, in *signIn) *Failure {
-	request := h.request(a.Requests[0], in)
-	response, err := h.transport.send(ctx, request)
+	request := h.request(ctx, a.Requests[0], in)
+	response, err := h.transport.send(request)
 	if err != nil {
 		return connectionFailure(err)
 	}
@@ -100,7 +103,7 @@ func (h *httpBackend) exchange(ctx context.Context, a *Attempt, in *signIn) *Fai
 	status := response.StatusCode
 	a.Status = strconv.Itoa(status)
 	if notFound := slices.Contains(h.NotFoundStatuses, status); notFound || status/100 != 2 {
-		body, _ := readBody(response, &Attempt{}, errorBytes)
+		body, _ := h.readBody(response, &Attempt{}, errorBytes)
 		a.Results[0].Answer.NotFound = notFound
 		if notFound {
 			a.HasCost = h.cost != nil
@@ -109,7 +112,7 @@ func (h *httpBackend) exchange(ctx context.Context, a *Attempt, in *signIn) *Fai
 		return h.refusal(request, response, body, in)
 	}
 
-	body, err := readBody(response, a, maxBatchAnswerBytes+1)
+	body, err := h.readBody(response, a, maxBatchAnswerBytes+1)
 	switch {
 	case errors.Is(err, gzip.ErrHeader), errors.Is(err, gzip.ErrChecksum), err != nil && errors.As(err, new(flate.CorruptInputError)):
 		return Fail(Refused, "answered %d with damaged gzip", status)
@@ -130,9 +133,9 @@ func (h *httpBackend) exchange(ctx context.Context, a *Attempt, in *signIn) *Fai
 	return nil
 }
 
-func (h *httpBackend) request(r Request, in *signIn) *http.Request {
+func (h *httpBackend) request(ctx context.Context, r Request, in *signIn) *http.Request {
 	target, _ := h.address.with(r.Path) // The request has been checked.
-	request := &http.Request{Method: h.Method, URL: target, Header: in.header, Host: in.header.Get("Host")}
+	request := http.Request{Method: h.Method, URL: target, Header: in.header, Host: in.header.Get("Host")}
 	if len(r.Headers) > 0 {
 		request.Header = in.header.Clone()
 		for _, header := range r.Headers {
@@ -140,10 +143,11 @@ func (h *httpBackend) request(r Request, in *signIn) *http.Request {
 		}
 	}
 	if h.Method == http.MethodPost {
-		request.ContentLength = int64(len(r.Body))
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.Body)), nil }
+		body := r.Body
+		request.ContentLength = int64(len(body))
+		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 	}
-	return request
+	return request.WithContext(ctx)
 }
 
 func (h *httpBackend) refusal(request *http.Request, response *http.Response, body []byte, in *signIn) *Failure {
@@ -165,7 +169,7 @@ func (h *httpBackend) refusal(request *http.Request, response *http.Response, bo
 }
 
 // readBody returns at most so many bytes of a body, decompressed and as UTF-8. An error may be a *Failure.
-func readBody(response *http.Response, a *Attempt, most int64) ([]byte, error) {
+func (h *httpBackend) readBody(response *http.Response, a *Attempt, most int64) ([]byte, error) {
 	var content io.Reader = response.Body
 	length := response.ContentLength
 	if coding := strings.ToLower(response.Header.Get("Content-Encoding")); length != 0 && (coding == "gzip" || coding == "x-gzip") {
@@ -190,17 +194,28 @@ func readBody(response *http.Response, a *Attempt, most int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	body, _, err = transform.Bytes(xunicode.BOMOverride(charsetOf(response).NewDecoder()), body)
+	body, _, err = transform.Bytes(xunicode.BOMOverride(h.charsetOf(response).NewDecoder()), body)
 	return body, err
 }
 
+type contentType struct {
+	header  string
+	charset encoding.Encoding
+}
+
 // charsetOf leaves UTF-8 as it is, so that invalid bytes are not silently replaced.
-func charsetOf(response *http.Response) encoding.Encoding {
-	_, parameters, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
-	if charset, err := htmlindex.Get(parameters["charset"]); err == nil && charset != xunicode.UTF8 {
-		return charset
+func (h *httpBackend) charsetOf(response *http.Response) encoding.Encoding {
+	header := response.Header.Get("Content-Type")
+	if last := h.lastType.Load(); last != nil && last.header == header {
+		return last.charset
 	}
-	return encoding.Nop
+	_, parameters, _ := mime.ParseMediaType(header)
+	charset, err := htmlindex.Get(parameters["charset"])
+	if err != nil || charset == xunicode.UTF8 {
+		charset = encoding.Nop
+	}
+	h.lastType.Store(&contentType{header, charset})
+	return charset
 }
 
 // growingReader counts a body of unknown length as it is read.

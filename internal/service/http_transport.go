@@ -124,15 +124,15 @@ func (t *transport) closeIdle() {
 }
 
 // send needs the request's GetBody, if it has a body.
-func (t *transport) send(ctx context.Context, request *http.Request) (*http.Response, error) {
+func (t *transport) send(request *http.Request) (*http.Response, error) {
 	if request.ContentLength <= largestDirectBody && t.directAddress() != "" {
-		return t.sendDirectly(request.WithContext(ctx))
+		return t.sendDirectly(request)
 	}
 	via := func(through *http.Transport) (*http.Response, error) {
 		if request.GetBody != nil {
 			request.Body, _ = request.GetBody()
 		}
-		return through.RoundTrip(request.WithContext(context.WithValue(ctx, triesKey{}, new(int))))
+		return through.RoundTrip(request.WithContext(context.WithValue(request.Context(), triesKey{}, new(int))))
 	}
 	response, err := via(t.current())
 	if errors.Is(err, errKeptTries) {

@@ -29,6 +29,8 @@ type limits struct {
 	// queue is held by the attempt that starts next, and settled wakes it.
 	queue   slots
 	settled chan struct{}
+	// waiting counts the attempts that could not start at once, and waited sums their nanoseconds.
+	waiting, waited atomic.Int64
 	// blocked is set while the budget holds attempts back.
 	blocked atomic.Pointer[Failure]
 
@@ -68,6 +70,14 @@ func newLimits(d Declaration) *limits {
 // await returns when an attempt may start, and only then asks for its size. It takes the time
 // spent paused from patience, and stops heeding pauses when that is used up.
 func (l *limits) await(ctx context.Context, patience *time.Duration, size func() int) (permit, error) {
+	if p, ok := l.startAtOnce(ctx, size); ok {
+		return p, nil
+	}
+	l.waiting.Add(1)
+	defer func(since time.Time) {
+		l.waiting.Add(-1)
+		l.waited.Add(int64(time.Since(since)))
+	}(time.Now())
 	for {
 		if pause := min(l.pauseLeft(), *patience); pause > 0 {
 			*patience -= pause
@@ -78,6 +88,18 @@ func (l *limits) await(ctx context.Context, patience *time.Duration, size func()
 			return p, err
 		}
 	}
+}
+
+// startAtOnce keeps attempts out of the queue while no limit holds any back. Once one is parked in
+// a queue, each that follows is parked too.
+func (l *limits) startAtOnce(ctx context.Context, size func() int) (_ permit, ok bool) {
+	now := time.Now()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if ctx.Err() != nil || l.waiting.Load() > 0 || now.Before(l.pausedUntil) || l.delay(now) > 0 {
+		return permit{}, false
+	}
+	return l.charge(now, now, size()), true
 }
 
 // awaitTurn leaves the queue, and reports so, if a pause begins that it heeds.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"time"
 )
 
 // Pool holds what all the streams of a process share: each service's back end, limits and figures.
@@ -98,14 +99,30 @@ func (p *Pool) Close() {
 	}
 }
 
+// takeSlot waits for a place among the service's calls in flight, and counts that time.
+func (s *shared) takeSlot(ctx context.Context) error {
+	if s.inFlight.tryTake() {
+		return nil
+	}
+	defer func(since time.Time) { s.limits.waited.Add(int64(time.Since(since))) }(time.Now())
+	return s.inFlight.take(ctx)
+}
+
 // slots is a semaphore that serves its waiters in order.
 type slots chan struct{}
 
-func (s slots) take(ctx context.Context) error {
+func (s slots) tryTake() bool {
 	select {
 	case s <- struct{}{}:
-		return nil
+		return true
 	default:
+		return false
+	}
+}
+
+func (s slots) take(ctx context.Context) error {
+	if s.tryTake() {
+		return nil
 	}
 	select {
 	case s <- struct{}{}:

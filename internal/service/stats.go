@@ -37,7 +37,7 @@ type Stats struct {
 }
 
 type counters struct {
-	cacheHits, waited atomic.Int64
+	cacheHits atomic.Int64
 
 	mu         sync.Mutex
 	stats      Stats
@@ -88,7 +88,7 @@ func (c *counters) read(service *shared) Stats {
 	s := c.stats
 	s.Statuses = maps.Clone(s.Statuses)
 	c.mu.Unlock()
-	s.Service, s.CacheHits, s.Waited = service.Name, c.cacheHits.Load(), time.Duration(c.waited.Load())
+	s.Service, s.CacheHits = service.Name, c.cacheHits.Load()
 	for i := 1; i < len(s.BatchSizes); i++ {
 		s.BatchSizes[i] += s.BatchSizes[i-1]
 	}
@@ -108,6 +108,7 @@ func (p *Pool) Stats() []Stats {
 	all := make([]Stats, len(p.services))
 	for i, s := range p.services {
 		all[i] = s.counters.read(s)
+		all[i].Waited = time.Duration(s.limits.waited.Load())
 	}
 	return all
 }
