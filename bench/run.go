@@ -79,6 +79,7 @@ func runCommand(ctx context.Context, args []string) (err error) {
 }
 
 // measureAll takes the systems in turn within each round, so that a drift of the machine touches all alike.
+// Each round turns the order round, since a system gains from the memory that the one before it has just freed.
 // A trial that fails does not end the run.
 func (r *run) measureAll(ctx context.Context, chosen []workload) error {
 	began := time.Now()
@@ -94,6 +95,9 @@ func (r *run) measureAll(ctx context.Context, chosen []workload) error {
 				if err := r.warmBroker(ctx, c); err != nil {
 					return fmt.Errorf("warm the broker: %w", err)
 				}
+			}
+			if round > 1 {
+				slices.Reverse(w.entrants)
 			}
 			for _, e := range w.entrants {
 				runtime.GC() // now, and not beside the system that is timed

@@ -32,6 +32,14 @@ func (e *EnrichTable) PartitionKey(env *Env, rec *record.Record) (partitionKey [
 	return partitionKey, nil
 }
 
+// ReadKey implements [KeyReader], for a key that takes no expression to find.
+func (e *EnrichTable) ReadKey(env *Env, rec *record.Record) []byte {
+	if rec.Value == nil || e.HasEach() || e.KeyExpression.Given() {
+		return nil
+	}
+	return e.keyAt(&env.key, e.EventKey, rec)
+}
+
 // Apply implements [Step].
 func (e *EnrichTable) Apply(ctx context.Context, env *Env, rec *record.Record) (Outcome, error) {
 	t, err := e.open(ctx, env, rec)

@@ -94,6 +94,12 @@ type TableUser interface {
 	ExplainMiss(q *table.Query, reason table.Miss) string
 }
 
+// KeyReader is a [TableUser] that may know a record's key before its step runs.
+type KeyReader interface {
+	// ReadKey returns nil if it does not. The key lasts until env is used again.
+	ReadKey(env *Env, rec *record.Record) []byte
+}
+
 // TableUse says what a node's rows are, how they are kept, and how long an event waits for one.
 type TableUse struct {
 	Rules                               table.Rules

@@ -20,49 +20,51 @@ type Entries []byte
 // AppendEntries appends the members of an object that keep accepts, or all if it is nil. Of a
 // name that is repeated, the last counts.
 func AppendEntries(dst []byte, object JSON, keep func(name []byte) bool) Entries {
-	type member struct {
-		name []byte
-		text JSON
-	}
+	// A member is its place in the object. One that a later one replaces gets the size 0.
+	type member struct{ start, size int32 }
 	var (
 		memberRoom [32]member
 		hashRoom   [32]byte
 	)
 	members, hashes, count, size := memberRoom[:0], hashRoom[:0], 0, len("{")
 	object = Compact(object)
+	nameOf := func(m *member) []byte {
+		name, _ := nameAt(object, int(m.start))
+		return name
+	}
 	for m := (&cursor{text: object}); m.next(); {
 		if keep != nil && !keep(m.name) {
 			continue
 		}
 		hash := hashName(m.name)
 		for i := nextHash(hashes, hash, 0); i >= 0; i = nextHash(hashes, hash, i+1) {
-			if earlier := &members[i]; earlier.text != nil && bytes.Equal(earlier.name, m.name) {
-				count, size, earlier.text = count-1, size-len(earlier.text)-1, nil
+			if earlier := &members[i]; earlier.size > 0 && bytes.Equal(nameOf(earlier), m.name) {
+				count, size, earlier.size = count-1, size-int(earlier.size)-1, 0
 			}
 		}
-		members, hashes = append(members, member{m.name, object[m.nameStart:m.end]}), append(hashes, hash)
+		members, hashes = append(members, member{int32(m.nameStart), int32(m.end - m.nameStart)}), append(hashes, hash)
 		count, size = count+1, size+m.end-m.nameStart+1
 	}
 	dst = binary.AppendUvarint(dst, uint64(count))
 	for i, m := range members {
-		if m.text != nil {
+		if m.size > 0 {
 			dst = append(dst, hashes[i])
 		}
 	}
 	offset := len("{")
 	for _, m := range members {
-		if m.text == nil {
+		if m.size == 0 {
 			continue
 		}
 		if dst = binary.LittleEndian.AppendUint16(dst, uint16(offset)); 2*count+size > math.MaxUint16 {
 			dst = binary.LittleEndian.AppendUint16(dst, uint16(offset>>16))
 		}
-		offset += len(m.text) + 1
+		offset += int(m.size) + 1
 	}
 	dst = append(dst, '{')
 	for _, m := range members {
-		if m.text != nil {
-			dst = append(appendComma(dst), m.text...)
+		if m.size > 0 {
+			dst = append(appendComma(dst), object[m.start:][:m.size]...)
 		}
 	}
 	return append(dst, '}')

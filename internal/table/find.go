@@ -2,8 +2,10 @@ package table
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/garnish/garnish/internal/record"
 	"github.com/garnish/garnish/internal/table/store"
@@ -106,6 +108,15 @@ func (t *Table) Find(q *Query) (Result, error) {
 		f.out = append(f.out, ']')
 	}
 	return Result{Entries: f.out, Partition: f.partition}, nil
+}
+
+// Prefetch prepares for look-ups of these keys. It asks for them only if that can gain anything.
+func (t *Table) Prefetch(keys iter.Seq[[]byte]) {
+	if cmp.Or(t.rules.Match, MatchExact) == MatchExact {
+		view := t.store.View()
+		defer view.Close() //nolint:errcheck // The look-ups will meet the same error.
+		view.Prefetch(keys)
+	}
 }
 
 func (f *finder) run(t *Table, q *Query) (err error) {

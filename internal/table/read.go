@@ -2,11 +2,13 @@ package table
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
 	"github.com/garnish/garnish/internal/debezium"
 	"github.com/garnish/garnish/internal/record"
+	"github.com/garnish/garnish/internal/table/store"
 )
 
 // Message is a record of the table's topic.
@@ -54,14 +56,24 @@ func (t *Table) apply(messages []Message, replay *Replay) (notes Notes, err erro
 			return r.stop
 		}
 		return t.update(func(w *writer) {
-			for i := range r.changes {
-				if c := &r.changes[i]; t.place(c, replay != nil) {
-					w.apply(c)
+			for some := range slices.Chunk(r.changes, store.PrefetchKeys) {
+				w.batch.Prefetch(idsOf(some))
+				for i := range some {
+					if c := &some[i]; t.place(c, replay != nil) {
+						w.apply(c)
+					}
 				}
 			}
 		})
 	})
 	return notes, err
+}
+
+func idsOf(changes []change) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := 0; i < len(changes) && yield(changes[i].id); i++ {
+		}
+	}
 }
 
 // change is what a message does to one row.

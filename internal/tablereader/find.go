@@ -2,6 +2,7 @@ package tablereader
 
 import (
 	"context"
+	"iter"
 	"maps"
 	"slices"
 	"sync"
@@ -19,6 +20,13 @@ type Event struct {
 	Fetched, Arrived time.Time
 	// Waiting is called before a look-up blocks, and what it returns afterwards.
 	Waiting func() (done func())
+}
+
+// Prefetch is [table.Table.Prefetch]. It never waits.
+func (r *Reader) Prefetch(keys iter.Seq[[]byte]) {
+	if rows := r.view.Load().table; rows != nil {
+		rows.Prefetch(keys)
+	}
 }
 
 // Find returns what an event gets. It waits while the row's partition is not ready; by time, until

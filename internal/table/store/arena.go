@@ -114,12 +114,15 @@ type arena struct {
 	dropped []chunk
 }
 
-func (a *arena) itemAt(at location) item {
+func (a *arena) itemAt(at location) item { return readItem(a.from(at)) }
+
+// from returns the rest of a chunk, without reading it.
+func (a *arena) from(at location) []byte {
 	i := int(at>>offsetBits) - a.first
 	if i < 0 {
 		i += chunkNumbers
 	}
-	return readItem(a.chunks[i].data[at&(1<<offsetBits-1):])
+	return a.chunks[i].data[at&(1<<offsetBits-1):]
 }
 
 func (a *arena) tail() *chunk { return &a.chunks[len(a.chunks)-1] }

@@ -9,7 +9,6 @@ import (
 	"hash/crc32"
 	"hash/maphash"
 	"io"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -96,17 +95,20 @@ func (m *memory) load(ctx context.Context) (state []byte, err error) {
 	return saved.State, nil
 }
 
-// indexChunk first reads the slots of a chunk's keys in a tight loop, where the processor waits
-// for many of them at once. Inserting would wait for each in turn.
+// indexChunk takes a few items at a time, so that their slots can be prefetched.
 func (m *memory) indexChunk(c chunk) error {
-	var sum uint64
-	for _, it := range c.items() {
-		sum += m.index.slots[m.index.home(tagOf(maphash.Bytes(m.seed, groupOf(it.key, m.grouped))))]
-	}
-	runtime.KeepAlive(sum) // or the compiler would drop the reads
-	for at, it := range c.items() {
-		if err := m.point(at, it); err != nil {
-			return err
+	tags := make([]uint64, 0, PrefetchKeys)
+	for offset, end := 0, 0; offset < len(c.data); {
+		for tags = tags[:0]; len(tags) < PrefetchKeys && end < len(c.data); {
+			it := readItem(c.data[end:])
+			tags, end = append(tags, tagOf(maphash.Bytes(m.seed, groupOf(it.key, m.grouped)))), end+it.size
+		}
+		for m.index.prefetch(tags); offset < end; {
+			it := readItem(c.data[offset:])
+			if err := m.point(c.location(offset), it); err != nil {
+				return err
+			}
+			offset += it.size
 		}
 	}
 	return nil

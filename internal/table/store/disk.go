@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -142,6 +143,8 @@ func (v *diskView) Get(key []byte) []byte {
 	}
 	return nilIfEmpty(v.value)
 }
+
+func (*diskView) Prefetch(iter.Seq[[]byte]) {}
 
 func (v *diskView) read(key []byte) {
 	v.key, v.value = append(append(v.key[:0], valuePrefix), key...), v.value[:0]

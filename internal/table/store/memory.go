@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"hash/maphash"
+	"iter"
 	"sync"
 	"sync/atomic"
 )
@@ -337,6 +338,7 @@ func (v *memoryView) Close() error {
 type closedView struct{}
 
 func (closedView) Get([]byte) []byte                      { return nil }
+func (closedView) Prefetch(iter.Seq[[]byte])              {}
 func (closedView) Seek([]byte) (key, value []byte)        { return nil, nil }
 func (closedView) Next() (key, value []byte)              { return nil, nil }
 func (closedView) Walk(*Progress, func(_, _ []byte)) bool { return false }

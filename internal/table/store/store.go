@@ -9,6 +9,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"iter"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -41,6 +42,9 @@ type Store interface {
 type Reader interface {
 	// Get returns the key's value, or nil.
 	Get(key []byte) []byte
+	// Prefetch prepares for the next few calls of Get, and changes no result. It asks for their
+	// keys only if that can gain anything.
+	Prefetch(keys iter.Seq[[]byte])
 	// Seek returns the first key of from's group that is not before from. The value is nil if there is none.
 	Seek(from []byte) (key, value []byte)
 	// Next goes on in the group after a Seek, with no other call between them.

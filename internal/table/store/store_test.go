@@ -293,3 +293,31 @@ func BenchmarkFolder(b *testing.B) {
 		})
 	}
 }
+
+func TestPrefetchTakesAnyKeysAndChangesNoResult(t *testing.T) {
+	onBothStorages(t, func(t *testing.T, o Options) {
+		s, _ := open(t, o)
+		defer s.Close()
+		key := func(n int) []byte { return strconv.AppendInt(nil, int64(n), 10) }
+		// Every other key is there, with a value of up to several chunks.
+		value := func(n int) []byte { return bytes.Repeat(key(n), (1-n%2)*(1+n%1000/998*3000)) }
+		const keys = 2*prefetchFrom + 100
+		check(t, s.Update(func(b Batch) {
+			for n := 0; n < keys; n += 2 {
+				b.Set(key(n), value(n))
+			}
+		}, number(1)))
+		v := s.View()
+		defer v.Close()
+		for n := range keys {
+			asked := 0
+			v.Prefetch(func(yield func([]byte) bool) {
+				for asked = 1; yield(key(n + asked - 1)); asked++ {
+				}
+			})
+			if got := v.Get(key(n)); !bytes.Equal(got, value(n)) || (asked == PrefetchKeys) == o.OnDisk {
+				t.Fatalf("key %d: got %.20q, after a prefetch of %d keys", n, got, asked)
+			}
+		}
+	})
+}
