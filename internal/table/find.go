@@ -114,7 +114,7 @@ func (t *Table) Find(q *Query) (Result, error) {
 func (t *Table) Prefetch(keys iter.Seq[[]byte]) {
 	if cmp.Or(t.rules.Match, MatchExact) == MatchExact {
 		view := t.store.View()
-		defer view.Close() //nolint:errcheck // The look-ups will meet the same error.
+		defer view.Close()
 		view.Prefetch(keys)
 	}
 }
