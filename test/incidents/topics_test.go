@@ -3,13 +3,16 @@
 package incidents_test
 
 import (
+	"cmp"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/garnish/garnish/internal/console"
 	"github.com/garnish/garnish/internal/engine"
 	"github.com/garnish/garnish/test/harness"
 )
@@ -85,29 +88,48 @@ func internalTopicDeleted(s *scene) {
 	s.wantNumbers(7, 9)
 }
 
+// untrimmed counts the internal topic's records by their offsets, since a trim can overtake a reader.
+func (s *scene) untrimmed() (records int64) {
+	starts, err := s.Admin.ListStartOffsets(s.t.Context(), s.internalTopic())
+	s.ok(cmp.Or(err, starts.Error()))
+	ends, err := s.Admin.ListEndOffsets(s.t.Context(), s.internalTopic())
+	s.ok(cmp.Or(err, ends.Error()))
+	ends.Each(func(end kadm.ListedOffset) { records += end.Offset - starts[end.Topic][end.Partition].Offset })
+	return records
+}
+
 func shortRunEnds(s *scene) {
 	s.send(0, 10)
 	s.finish(0, chain(repartition))
-	if s.wantNumbers(0, 10); len(s.Read(s.internalTopic())) > 0 {
+	if s.wantNumbers(0, 10); s.untrimmed() > 0 {
 		s.t.Error("the internal topic is not trimmed")
 	}
 }
 
-// Kafka deletes no records on request from a topic that is only compacted.
+// Kafka deletes no records on request from a topic that is only compacted. Such a topic needs keys.
 func trimRefused(s *scene) {
-	s.deploy(chain(repartition + ", key: value.n"))
+	s.deploy(chain(repartition))
 	s.api.AwaitState(s.name, engine.Running)
 	setPolicy := func(policy string) {
 		altered, err := s.Admin.AlterTopicConfigs(s.t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: &policy}}, s.internalTopic())
 		s.ok(err)
 		s.ok(altered[0].Err)
 	}
-	s.send(0, 10)
-	s.wantNumbers(0, 10)
 	setPolicy("compact")
+	// A broker may hear of the policy late, so each look has a new record to trim.
+	sent := 0
+	s.await("a trim to fail", func(stream console.Stream) bool {
+		keyed := s.event(sent)
+		keyed.Key, sent = []byte(strconv.Itoa(sent)), sent+1
+		s.Produce(s.in, keyed)
+		return len(stream.ActiveWarnings) > 0
+	})
 	s.contains(s.awaitWarning("trim-failed"), "POLICY_VIOLATION")
+	if s.wantNumbers(0, sent); s.untrimmed() == 0 {
+		s.t.Fatal("the internal topic holds nothing to trim")
+	}
 	setPolicy("delete")
-	harness.Eventually(s.t, "the trim", func() bool { return len(s.Read(s.internalTopic())) == 0 })
+	harness.Eventually(s.t, "the trim", func() bool { return s.untrimmed() == 0 })
 }
 
 // openTransaction writes a record, and returns the client whose transaction it is in.
