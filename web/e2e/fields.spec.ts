@@ -56,6 +56,18 @@ test("a map sets and removes fields and headers, with the new functions complete
   await expect(region(page, "After")).not.toContainText("description");
 });
 
+test("a field that is left at once opens no completions", async ({ page, save }) => {
+  await save("hasty", askingDesign("hasty"));
+  await page.clock.install();
+  await openNode(page, "hasty", "ask");
+  await complete(page, "Only when", "time", /^timestamp/);
+  await page.clock.pauseAt(Date.now() + 10_000);
+  await field(page, "Request").fill("valu");
+  await field(page, "Request").blur();
+  await page.clock.runFor(2000);
+  expect(await page.locator(".cm-tooltip-autocomplete").count()).toBe(0);
+});
+
 test("each element is asked for in batches, with item and requests completed", async ({ page, save }) => {
   const lines = "{lines: [{sku: a-1, paid: true}, {sku: b-2, paid: false}]}";
   await save("lines", askingDesign("lines").replace("{description: heap overflow}", lines));

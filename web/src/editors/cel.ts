@@ -39,6 +39,8 @@ function memberCompletion([name, detail]: [string, string]): Completion {
 }
 
 function complete(context: CompletionContext, scope: Scope, template: boolean) {
+  // The editor asks a moment after the last key, and would never close a list that opens once it is left.
+  if (!context.view?.hasFocus) return null;
   const before = context.state.sliceDoc(Math.max(0, context.pos - 300), context.pos);
   const inText = template ? !/\{[^}]*$/.test(before) : /["']/.test(before.replace(/"[^"]*"|'[^']*'/g, ""));
   if (inText) return null;
