@@ -88,7 +88,7 @@ func internalTopicDeleted(s *scene) {
 	s.wantNumbers(7, 9)
 }
 
-// untrimmed counts the internal topic's records by their offsets, since a trim can overtake a reader.
+// untrimmed counts the internal topic's records by their offsets, since a consumer would hang if they were deleted meanwhile.
 func (s *scene) untrimmed() (records int64) {
 	starts, err := s.Admin.ListStartOffsets(s.t.Context(), s.internalTopic())
 	s.ok(cmp.Or(err, starts.Error()))
@@ -116,7 +116,7 @@ func trimRefused(s *scene) {
 		s.ok(altered[0].Err)
 	}
 	setPolicy("compact")
-	// A broker may hear of the policy late, so each look has a new record to trim.
+	// A trim can succeed before the broker has the new policy, so records are sent until one fails.
 	sent := 0
 	s.await("a trim to fail", func(stream console.Stream) bool {
 		keyed := s.event(sent)

@@ -39,7 +39,7 @@ function memberCompletion([name, detail]: [string, string]): Completion {
 }
 
 function complete(context: CompletionContext, scope: Scope, template: boolean) {
-  // The editor asks a moment after the last key, and would never close a list that opens once it is left.
+  // CodeMirror asks after a delay, so the focus may be gone. Nothing would close a list that opened then.
   if (!context.view?.hasFocus) return null;
   const before = context.state.sliceDoc(Math.max(0, context.pos - 300), context.pos);
   const inText = template ? !/\{[^}]*$/.test(before) : /["']/.test(before.replace(/"[^"]*"|'[^']*'/g, ""));
