@@ -28,7 +28,15 @@ type poller struct {
 }
 
 func newPoller(r *resources, tasks *taskSet, abort func(error)) *poller {
-	return &poller{resources: r, tasks: tasks, abort: abort, fetcher: kafka.NewFetcher(r.memory.fetched)}
+	fetcher := kafka.NewFetcher(r.memory.fetched)
+	fetcher.PartitionLimits = map[string]func() int64{}
+	for stage, memory := range r.memory.stages {
+		if stage.Waits {
+			// A queue is paused only after a fetch has filled it, so one fetch brings half of it at most.
+			fetcher.PartitionLimits[stage.Topic] = func() int64 { return memory.queueLimit() / 2 }
+		}
+	}
+	return &poller{resources: r, tasks: tasks, abort: abort, fetcher: fetcher}
 }
 
 // clientOptions are the consumer's.
@@ -56,17 +64,13 @@ func (p *poller) run(ctx context.Context, consumer *kgo.Client) {
 func (p *poller) holdBack(ctx context.Context, consumer *kgo.Client, fed []*recordQueue) {
 	patient, cancel := context.WithTimeout(ctx, stallLimit)
 	defer cancel()
-	var share int64
 	for _, q := range fed {
-		if input := q.memory.input; !q.waits {
+		if input := q.memory.input; !q.memory.waits {
 			_ = input.Await(patient, func() bool { return !q.full() && !input.Full() })
-		} else if share == 0 || q.limit() < share {
-			share = q.limit()
 		}
 		q.pauseIfFull()
 		p.pauseTopicIfFull(ctx, consumer, q.partition.Topic, q.memory.input)
 	}
-	p.fetcher.LimitPartitions(share / 2)
 }
 
 func (p *poller) deal(ctx context.Context, fetches kgo.Fetches) (fed []*recordQueue) {

@@ -14,23 +14,15 @@ import (
 	"github.com/garnish/garnish/internal/topics"
 )
 
-// A queue is full above these sizes, or above its share of the stage's budget. One that waits is
-// paused when full, and needs enough in hand to outlast the fetch in flight when it resumes.
-const (
-	inlineQueueLimit  = 1 << 20
-	waitingQueueLimit = 4 << 20
-	// A chunk ends at whichever of these comes first.
-	chunkRecords, chunkBytes = 256, 256 << 10
-)
+// A chunk ends at whichever of these comes first.
+const chunkRecords, chunkBytes = 256, 256 << 10
 
 // recordQueue holds one partition's fetched records for its task, pauses the partition when asked
 // to, and knows how far behind the task is. It is safe for concurrent use.
 type recordQueue struct {
 	consumer  *kgo.Client
 	partition offsets.Partition
-	// waits says that the task's records may wait for a service or a row.
-	waits  bool
-	memory *stageMemory
+	memory    *stageMemory
 	// end is the first offset that is not to be processed.
 	end int64
 	fed chan struct{}
@@ -82,8 +74,8 @@ type watermark struct {
 	at  time.Time
 }
 
-func newRecordQueue(consumer *kgo.Client, partition offsets.Partition, waits bool, memory *stageMemory, end int64) *recordQueue {
-	return &recordQueue{consumer: consumer, partition: partition, waits: waits, memory: memory, end: end, fed: make(chan struct{}, 1), queueState: queueState{next: -1}}
+func newRecordQueue(consumer *kgo.Client, partition offsets.Partition, memory *stageMemory, end int64) *recordQueue {
+	return &recordQueue{consumer: consumer, partition: partition, memory: memory, end: end, fed: make(chan struct{}, 1), queueState: queueState{next: -1}}
 }
 
 func (q *recordQueue) state() queueState {
@@ -133,7 +125,7 @@ func (q *recordQueue) add(fetched kgo.FetchPartition, now time.Time) (expected i
 		records = slices.DeleteFunc(records, func(in *kgo.Record) bool { return in.Offset >= q.end })
 		q.setPaused(true)
 	}
-	if q.waits || now.Sub(q.moved) > stallLimit {
+	if q.memory.waits || now.Sub(q.moved) > stallLimit {
 		detach(records)
 	}
 	if n := len(q.watermarks); n == 0 || q.watermarks[n-1].end < fetched.HighWatermark {
@@ -213,17 +205,10 @@ func (q *recordQueue) advance(next time.Time, bytes int64) {
 	}
 }
 
-func (q *recordQueue) limit() int64 {
-	if q.waits {
-		return min(waitingQueueLimit, q.memory.queueShare())
-	}
-	return min(inlineQueueLimit, q.memory.queueShare())
-}
-
 // above reports whether the queue has more than that many quarters of what it may. Records in
 // progress count against its share, or those behind a slow one could take the whole stage's.
 func (q *recordQueue) above(quarters int64) bool {
-	return q.queued > q.limit()*quarters/4 || q.held > q.memory.queueShare()*quarters/4
+	return q.queued > q.memory.queueLimit()*quarters/4 || q.held > q.memory.queueShare()*quarters/4
 }
 
 func (q *recordQueue) full() bool {

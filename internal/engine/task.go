@@ -80,7 +80,7 @@ func newTask(ctx context.Context, tools *taskTools, consumer *kgo.Client, stage 
 	if tools.options.UntilEnd && !stage.Internal {
 		end = tools.admin.End(t.partition)
 	}
-	t.queue = newRecordQueue(consumer, t.partition, stage.Waits, tools.memory.stages[stage], end)
+	t.queue = newRecordQueue(consumer, t.partition, tools.memory.stages[stage], end)
 	t.running, t.cancel = context.WithCancel(t.registry.Watch(ctx))
 	t.starting, t.drain = context.WithCancel(t.running)
 	if stage.Waits {

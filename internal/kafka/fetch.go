@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 
@@ -47,10 +48,13 @@ func RecordBytes(r *kgo.Record) int64 {
 //
 // Give Options to the client, and call Poll in place of its PollFetches, from one goroutine.
 type Fetcher struct {
+	// PartitionLimits may give, by topic, the most bytes of records to aim at from one partition in
+	// a fetch. Kafka's client has one size for all, so the least among the topics that are behind holds.
+	PartitionLimits map[string]func() int64
+
 	memory *budget.Budget
 	// wire is the size of what memory counts, as it was fetched.
-	wire           atomic.Int64
-	partitionLimit atomic.Int64
+	wire atomic.Int64
 }
 
 // NewFetcher returns a Fetcher that counts against the budget's limit. It can pass the limit by one batch,
@@ -64,10 +68,6 @@ func (f *Fetcher) Options() []kgo.Opt {
 	first := int32(min(1<<20, max(f.memory.Limit()/16, leastFetchBytes)))
 	return []kgo.Opt{kgo.FetchMaxBytes(first), kgo.FetchMaxPartitionBytes(first / 4), kgo.WithDecompressor(f), kgo.WithHooks(f)}
 }
-
-// LimitPartitions aims at no more than that many bytes of records from one partition in a fetch.
-// With 0, a partition may have half of the fetch.
-func (f *Fetcher) LimitPartitions(bytes int64) { f.partitionLimit.Store(bytes) }
 
 // decompressor is the client's own. Only one that a client has made observes a limit.
 var decompressor = sync.OnceValue(func() kgo.Decompressor {
@@ -105,12 +105,16 @@ func (f *Fetcher) Poll(ctx context.Context, client *kgo.Client) kgo.Fetches {
 	used, wire := f.memory.Used(), f.wire.Swap(0)
 	f.memory.Release(used)
 	var behind int64
+	partitionLimit := int64(math.MaxInt64)
 	for _, fetch := range fetches {
 		for _, topic := range fetch.Topics {
 			for i := range topic.Partitions {
 				p := &topic.Partitions[i]
 				if n := len(p.Records); errors.Is(p.Err, errFetchFull) || n > 0 && p.Records[n-1].Offset+1 < p.LastStableOffset {
 					behind++
+					if limit := f.PartitionLimits[topic.Topic]; limit != nil {
+						partitionLimit = min(partitionLimit, limit())
+					}
 				}
 				p.Err = explainFetch(p.Err)
 				for _, r := range p.Records {
@@ -120,19 +124,16 @@ func (f *Fetcher) Poll(ctx context.Context, client *kgo.Client) kgo.Fetches {
 		}
 	}
 	if behind > 0 && used > 0 {
-		f.resize(client, float64(wire)/float64(used), int64(len(fetches)), behind)
+		f.resize(client, float64(wire)/float64(used), int64(len(fetches)), behind, partitionLimit)
 	}
 	return fetches
 }
 
 // resize aims the brokers' next fetches at half of the budget, shared by the partitions that are
 // behind. It leaves room for one more partition, which is how their number grows to all of them.
-func (f *Fetcher) resize(client *kgo.Client, compression float64, brokers, behind int64) {
+func (f *Fetcher) resize(client *kgo.Client, compression float64, brokers, behind, partitionLimit int64) {
 	whole := f.memory.Limit() / 2
-	partition := whole / (behind + 1)
-	if limit := f.partitionLimit.Load(); limit > 0 {
-		partition = min(partition, limit)
-	}
+	partition := min(whole/(behind+1), partitionLimit)
 	onWire := func(bytes int64) int32 { return int32(max(float64(bytes)*min(compression, 1), leastFetchBytes)) }
 	client.UpdateFetchMaxBytes(onWire(whole/brokers), onWire(partition))
 }

@@ -14,10 +14,9 @@ import (
 )
 
 // fetching writes one batch for each value, to the partitions in turn, and returns a way to poll them.
-func fetching(t *testing.T, codec kgo.CompressionCodec, limit int64, partitions int32, count int, value []byte) func() kgo.Fetches {
+func fetching(t *testing.T, codec kgo.CompressionCodec, fetcher *Fetcher, partitions int32, count int, value []byte) func() kgo.Fetches {
 	broker := kfake.MustCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, "t"))
 	t.Cleanup(broker.Close)
-	fetcher := NewFetcher(budget.New(limit))
 	client, err := kgo.NewClient(append(fetcher.Options(), kgo.SeedBrokers(broker.ListenAddrs()...), kgo.ProducerBatchCompression(codec),
 		kgo.ProducerBatchMaxBytes(90<<20), kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	if err != nil {
@@ -36,7 +35,7 @@ func fetching(t *testing.T, codec kgo.CompressionCodec, limit int64, partitions 
 func TestAFetchStopsDecompressingAtItsBudget(t *testing.T) {
 	t.Parallel()
 	const limit, size, count = 1 << 20, 200 << 10, 120
-	poll := fetching(t, kgo.ZstdCompression(), limit, 3, count, bytes.Repeat([]byte("a"), size))
+	poll := fetching(t, kgo.ZstdCompression(), NewFetcher(budget.New(limit)), 3, count, bytes.Repeat([]byte("a"), size))
 	next := map[int32]int64{}
 	for got := 0; got < count; {
 		fetches := poll()
@@ -76,7 +75,7 @@ func TestAPollThatIsCutShortFreesNothing(t *testing.T) {
 func TestFetchesGrowForAPartitionThatIsBehind(t *testing.T) {
 	t.Parallel()
 	const size, count = 100 << 10, 100
-	poll := fetching(t, kgo.NoCompression(), ReaderFetchBytes, 1, count, make([]byte, size))
+	poll := fetching(t, kgo.NoCompression(), NewFetcher(budget.New(ReaderFetchBytes)), 1, count, make([]byte, size))
 	largest := 0
 	for got := 0; got < count; {
 		n := poll().NumRecords()
@@ -87,9 +86,25 @@ func TestFetchesGrowForAPartitionThatIsBehind(t *testing.T) {
 	}
 }
 
+func TestNoFetchPassesItsTopicsPartitionLimit(t *testing.T) {
+	t.Parallel()
+	const limit, size, count = 1 << 20, 100 << 10, 60
+	fetcher := NewFetcher(budget.New(ReaderFetchBytes))
+	fetcher.PartitionLimits = map[string]func() int64{"t": func() int64 { return limit }, "quiet": func() int64 { return 1 }}
+	poll := fetching(t, kgo.NoCompression(), fetcher, 1, count, make([]byte, size))
+	largest := 0
+	for got := 0; got < count; {
+		n := poll().NumRecords()
+		got, largest = got+n, max(largest, n*size)
+	}
+	if largest > limit || largest < limit/2 {
+		t.Fatalf("the largest fetch had %d bytes", largest)
+	}
+}
+
 func TestABatchPastTheLimitIsNamed(t *testing.T) {
 	t.Parallel()
-	err := fetching(t, kgo.ZstdCompression(), ReaderFetchBytes, 1, 1, make([]byte, MaxBatchBytes+1))().Err()
+	err := fetching(t, kgo.ZstdCompression(), NewFetcher(budget.New(ReaderFetchBytes)), 1, 1, make([]byte, MaxBatchBytes+1))().Err()
 	if !errors.Is(err, ErrBatchTooLarge) || !strings.Contains(err.Error(), "offsets 0 to 0 of partition 0") {
 		t.Fatal(err)
 	}
