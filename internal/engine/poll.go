@@ -13,8 +13,14 @@ import (
 	"github.com/garnish/garnish/internal/kafka"
 )
 
-// stallLimit is how long a full task that never waits may hold up the others before it is paused.
-const stallLimit = 200 * time.Millisecond
+const (
+	// stallLimit is how long a full task that never waits may hold up the others before it is paused.
+	stallLimit = 200 * time.Millisecond
+	// fetchWait is how long a broker may hold a fetch that has nothing to bring. A partition that the
+	// fetch left out waits that long: one that is resumed, gained, or has its leader epoch checked
+	// at a start. idleWhenQuiet saves a quiet stream the cost of such short fetches.
+	fetchWait = 200 * time.Millisecond
+)
 
 // poller deals fetched records out to the tasks, and stops fetching for those that have enough.
 type poller struct {
@@ -42,8 +48,7 @@ func newPoller(r *resources, tasks *taskSet, abort func(error)) *poller {
 // clientOptions are the consumer's.
 func (p *poller) clientOptions() []kgo.Opt {
 	return append(p.fetcher.Options(),
-		// A resumed partition waits for the fetch in flight; see idleWhenQuiet.
-		kgo.FetchMaxWait(500*time.Millisecond),
+		kgo.FetchMaxWait(fetchWait),
 		// A topic may end in a transaction's marker, and the committed offset has to pass it.
 		kgo.KeepControlRecords(),
 	)
