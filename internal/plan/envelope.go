@@ -70,11 +70,12 @@ func (m *envelopes) keep(key []byte) []byte {
 
 func (m *envelopes) seal(rec *record.Record, keying string) record.Headers {
 	var flags byte
+	added := 1
 	if rec.Key.Computed {
 		flags |= flagComputed
 	}
 	if rec.TypeName != "" {
-		flags |= flagTyped
+		flags, added = flags|flagTyped, 2
 	}
 	e := m.bytes.room(atTopic+len(rec.Topic)+len(rec.Key.Decoded), slabBytes)
 	e = append(append(e, envelopeFormat, flags), keying...)
@@ -82,7 +83,7 @@ func (m *envelopes) seal(rec *record.Record, keying string) record.Headers {
 	e = binary.BigEndian.AppendUint64(e, uint64(rec.Offset))
 	e = binary.BigEndian.AppendUint64(e, uint64(rec.Timestamp.UnixMilli()))
 	e = append(append(e, byte(len(rec.Topic))), rec.Topic...)
-	headers := append(m.headers.room(len(rec.Headers)+2, slabHeaders), rec.Headers...)
+	headers := append(m.headers.room(len(rec.Headers)+added, slabHeaders), rec.Headers...)
 	if rec.TypeName != "" {
 		if rec.TypeName != m.typeName {
 			m.typeName, m.typeBytes = rec.TypeName, []byte(rec.TypeName)
