@@ -23,7 +23,8 @@ var build = sync.OnceValues(func() (string, error) {
 	if built := os.Getenv(binaryVariable); built != "" {
 		return built, nil
 	}
-	binary := filepath.Join(Root(), "bin", "garnish")
+	// Not bin/garnish, which is built as it is shipped, and which the benchmarks measure.
+	binary := filepath.Join(Root(), "bin", "test", "garnish")
 	cmd := exec.Command("go", "build", "-o", binary, "./cmd/garnish")
 	cmd.Dir = Root()
 	if output, err := cmd.CombinedOutput(); err != nil {
