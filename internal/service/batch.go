@@ -185,8 +185,8 @@ func (c *Caller) fit(n int, took time.Duration) {
 	c.size.Store(int64(min(1<<bits.Len(uint(fitting)/2), c.options.BatchSize)))
 }
 
-// admit waits until a look-up may be sent, or gives it an outcome and reports false.
-// It does not park, so a task that has no free slot starts no more records.
+// admit waits until a look-up may be sent, or gives it an outcome and reports false. It does not
+// park, so a task that has no free slot starts no more records, which could only wait too.
 func (c *Caller) admit(ctx context.Context, l *lookup, size int, slot Slot) bool {
 	l.outcome = abandoned
 	if ctx.Err() != nil {
@@ -196,23 +196,33 @@ func (c *Caller) admit(ctx context.Context, l *lookup, size int, slot Slot) bool
 		l.Err = down
 		return false
 	}
-	// A batch takes its slot later, so that it fills while it waits for one.
-	return size > 1 || slot.Take(ctx) == nil
+	// A batch takes its slots later, so that it fills while it waits for them.
+	return size > 1 || c.takeSlots(ctx, slot)
 }
 
-// run makes a batch's call. It holds the task's slot and then the process's, always in that order.
+// takeSlots takes the task's slot and then the process's, always in that order, or else neither.
+func (c *Caller) takeSlots(ctx context.Context, slot Slot) bool {
+	if slot.Take(ctx) != nil {
+		return false
+	}
+	if c.service.takeSlot(ctx) != nil {
+		slot.Give()
+		return false
+	}
+	return true
+}
+
+// run makes a batch's call, and gives its slots back.
 func (c *Caller) run(ctx context.Context, b *batch, slot Slot) {
 	defer close(b.done)
-	if b.full == nil || c.fill(ctx, b) && slot.Take(ctx) == nil {
-		defer slot.Give()
-		if c.service.takeSlot(ctx) == nil {
-			defer c.service.inFlight.give()
-			c.callAndSplit(ctx, b, slot)
-			return
-		}
+	if admitted := b.full == nil || c.fill(ctx, b) && c.takeSlots(ctx, slot); !admitted {
+		c.batches.close(b)
+		b.setAll(abandoned)
+		return
 	}
-	c.batches.close(b)
-	b.setAll(abandoned)
+	defer slot.Give()
+	defer c.service.inFlight.give()
+	c.callAndSplit(ctx, b, slot)
 }
 
 // fill waits for the batch to be full, or for batch-wait. It reports false if ctx ends first.

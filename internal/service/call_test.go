@@ -230,6 +230,28 @@ func TestLimitsHoldOverAllCallersAndUseNoTimeout(t *testing.T) {
 	})
 }
 
+func TestATaskStartsNoRecordWhileTheServiceHasNoFreeSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := newRig(t, after(time.Second, echo), func(d *Declaration) { d.MaxInFlight = 1 }).caller(CallOptions{})
+		go func() { _, _ = ask(t, c, "1") }()
+		synctest.Wait()
+
+		impatient, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		start, parked := time.Now(), time.Time{}
+		place := &slot{calls: make(slots, 1), park: sync.OnceFunc(func() { parked = time.Now() })}
+		if _, err := call(impatient, c, Request{Body: record.JSON("2")}, place); !errors.Is(err, context.DeadlineExceeded) || len(place.calls) > 0 {
+			t.Fatalf("a record that was handed over got %v, and kept %d of its task's slots", err, len(place.calls))
+		}
+		if _, err := call(t.Context(), c, Request{Body: record.JSON("3")}, place); err != nil {
+			t.Fatal(err)
+		}
+		if waited := parked.Sub(start); waited != time.Second {
+			t.Errorf("the next record could start after %v", waited)
+		}
+	})
+}
+
 func TestClosedKeptAliveConnectionIsSentAgain(t *testing.T) {
 	for _, method := range []string{"POST", "GET"} {
 		for route, proxy := range map[string]*url.URL{"direct": nil, "proxy": {Scheme: "http", Host: "proxy.test"}} {
