@@ -279,7 +279,7 @@ func (e *EnrichService) withAnswer(rec *record.Record, answer record.JSON) (reco
 	if e.AnswerField == "" {
 		return e.AnswerPath.Set(rec, answer)
 	}
-	return record.WithMember(rec.Value, e.AnswerField, answer), nil
+	return rec.WithMember(e.AnswerField, answer), nil
 }
 
 // judge says what a failed call means for the record. Nil means the fallback answer.

@@ -108,11 +108,17 @@ func (o *outline) value(i, nameEnd int, object JSON) span {
 	return span{valueAfter(object, nameEnd), skipSpaceBack(object, skipSpaceBack(object, end)-1)}
 }
 
-// Member is the function of that name for the record's value. scanned is how many bytes it passed over.
-func (r *Record) Member(name string) (member JSON, scanned int) {
-	if !r.outline.describes(r.Value) {
-		return findMember(r.Value, name).of(r.Value), len(r.Value)
+// findMember is the function of that name. scanned is how many bytes it passed over.
+func (o *outline) findMember(object JSON, name string) (member span, scanned int) {
+	if !o.describes(object) {
+		return findMember(object, name), len(object)
 	}
 	s := step{name: []byte(name), exact: true, ascii: true}
-	return r.outline.find(&s, r.Value).of(r.Value), 0
+	return o.find(&s, object), 0
+}
+
+// Member is the function of that name for the record's value. scanned is how many bytes it passed over.
+func (r *Record) Member(name string) (member JSON, scanned int) {
+	found, scanned := r.outline.findMember(r.Value, name)
+	return found.of(r.Value), scanned
 }

@@ -188,8 +188,12 @@ func FuzzSpliceAgainstFullDecode(f *testing.F) {
 
 		want := maps.Clone(object)
 		want["a"] = added
-		if diff := cmp.Diff(any(want), decode(t, WithMember(JSON(value), "a", JSON(entries)))); diff != "" {
+		set := WithMember(JSON(value), "a", JSON(entries))
+		if diff := cmp.Diff(any(want), decode(t, set)); diff != "" {
 			t.Fatal(diff)
+		}
+		if outlined := read(t, value).WithMember("a", JSON(entries)); !bytes.Equal(outlined, set) {
+			t.Fatalf("with an outline it is %s, and without %s", outlined, set)
 		}
 		for name, member := range added {
 			if _, present := object[name]; overwrite || !present {

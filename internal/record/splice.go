@@ -5,11 +5,16 @@ import "slices"
 // WithMember returns value with the member set: in place of the last one of that name, or else at
 // the end. Anything but an object is wrapped first, as {"value": …}.
 func WithMember(value JSON, name string, member JSON) JSON {
-	value = AsObject(value)
+	return (&Record{Value: value}).WithMember(name, member)
+}
+
+// WithMember is the function of that name for the record's value.
+func (r *Record) WithMember(name string, member JSON) JSON {
+	value := AsObject(r.Value)
 	if member == nil {
 		member = JSON("null")
 	}
-	if old := findMember(value, name); old.exists() {
+	if old, _ := r.outline.findMember(value, name); old.exists() {
 		return slices.Concat(value[:old.start], member, value[old.end:])
 	}
 	quoted := Quote(name)
