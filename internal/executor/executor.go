@@ -83,9 +83,9 @@ func (p *Panic) Error() string { return fmt.Sprintf("internal error: %v", p.Valu
 // maxIdle bounds the goroutines that are kept for their grown stacks.
 const maxIdle = 1024
 
-// goschedEvery is how many jobs start between two calls of runtime.Gosched. One for each job costs
-// single calls a tenth of their rate.
-const goschedEvery = 8
+// goschedEvery is how many jobs start between two calls of runtime.Gosched. A higher number slows
+// jobs that each make a call, and a lower one those that share a call.
+const goschedEvery = 2
 
 // New returns an executor that is cancelled when ctx ends.
 func New[J any](ctx context.Context, work Work[J]) *Executor[J] {
